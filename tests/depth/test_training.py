@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from platelock.contract.settings.depth import TrainingSettings
+from platelock.contract.settings.training import TrainingSettings
 from platelock.core.training import layers, losses
 from platelock.core.training.loop import train
 from platelock.core.training.objective import Frames, Pairs

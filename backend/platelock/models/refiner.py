@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from platelock.contract.settings.depth import TrainingSettings
+from platelock.contract.settings.training import TrainingSettings
 from platelock.core.training import layers
 from platelock.core.training.objective import Frames
 from platelock.models.runtime import fast_precision

@@ -16,6 +16,7 @@ from platelock.formats.plate import open_plate
 from platelock.formats.proxy import Proxy
 from platelock.pipeline.camera import early_shot, solve_camera
 from platelock.pipeline.job import Job
+from platelock.pipeline.light import adapt_to_light
 from platelock.pipeline.plate import playable_plate
 from platelock.pipeline.result import publish_result
 from platelock.stages import footage as footage_stage
@@ -28,7 +29,9 @@ def solve(footage: Path, output: Path, settings: Settings, progress: Progress) -
     output, with_depth = output.resolve(), settings.until == "depth"
     first = progress.part(0, _CAMERA_SHARE if with_depth else 0.97)
     job = _start(footage, output, settings, first.part(0, 0.08, "Reading the footage"))
+    job = adapt_to_light(job, first.part(0.08, 0.08, "Reading the footage"))
     camera = solve_camera(job, first.part(0.08, 1, "Tracking features"))
+    job.cache.end_of("camera")
     shot = Shot.load(camera.folder / "shot.json")
     progress.note(f"{shot.kind}. {shot.verdict}")
     parts: list[Entry] = []

@@ -19,11 +19,25 @@ from platelock.formats.side_input import SideInput
 from platelock.models import catalog
 from platelock.models.segmenter import Segmenter
 from platelock.pipeline.job import Job
-from platelock.stages import flow, frames, masks, measured, points, preview, prior, steady, stereo, train
+from platelock.pipeline.train import train_depth
+from platelock.stages import flow, frames, masks, measured, points, preview, prior, steady, stereo
 from platelock.stages.masks.clicks import read_clicks
 from platelock.stages.train.inputs import Inputs
 
 Build = Callable[[Path, Progress], None]
+
+# A farm's tasks between the camera and publishing, in order, and whether each splits into chunks.
+TASKS = {
+    "masks": True,
+    "movers": False,
+    "mattes": True,
+    "prior": True,
+    "stereo": True,
+    "start": False,
+    "flow": True,
+    "training": False,
+    "depth": True,
+}
 
 _NO_DEPTH = (
     "There is no depth: the camera does not travel, and there is no depth prior to stand in for parallax. "
@@ -47,14 +61,20 @@ def solve_depth(job: Job, camera: Entry, progress: Progress) -> tuple[Shot, list
     steps = _Steps.after(camera, job, progress)
     rig, shot = steps.rig, steps.rig.shot
     movers = steps.movers(progress.part(0, 0.3, "Masking movers"))
+    job.cache.end_of("movers")
     mattes = steps.mattes(movers, progress.part(0.3, 0.32, "Softening mattes"))
+    job.cache.end_of("mattes")
     shapes, weights = steps.prior(progress.part(0.32, 0.37, "Reading the prior"))
+    job.cache.end_of("prior")
     if not rig.has_parallax and 0 not in Layer(shapes.folder, "prior"):
         return _with_maps(replace(shot, notes=[*shot.notes, _NO_DEPTH, *steps.notes]), steps.models, []), [mattes]
     start = steps.start(movers, shapes, progress.part(0.37, 0.6, "Measuring depth"))
+    job.cache.end_of("start")
     flows = steps.flow(movers, start, progress.part(0.6, 0.65, "Matching keyframes"))
+    job.cache.end_of("flow")
     sparse = steps.measured(movers, start, progress.part(0.65, 0.66, "Preparing the training"))
     depth = steps.train(movers, shapes, weights, start, flows, sparse, progress.part(0.66, 0.8, "Training depth"))
+    job.cache.end_of("training")
     scale = read_facts(sparse.folder).get("figures", {})
     unit = scale.get("scale_applied", 1.0)
     parts = steps.outputs(movers, mattes, shapes, depth, unit, progress.part(0.8, 1))
@@ -170,7 +190,6 @@ class _Steps:
         sparse: Entry,
         progress: Progress,
     ) -> Entry:
-        settings = self.job.settings
         inputs = Inputs(
             pictures=self._pictures(movers),
             start=self._surfaces(sparse if 0 in Layer(sparse.folder, "start") else start),
@@ -179,10 +198,9 @@ class _Steps:
             features=Layer(shapes.folder, "features"),
             measured=Layer(sparse.folder, "measured"),
             prior_weights=weights,
-            prior_megapixels=settings.depth.prior_megapixels,
+            prior_megapixels=self.job.settings.depth.prior_megapixels,
         )
-        build = partial(train.run, inputs, settings.training, settings.depth.fuse, settings.device)
-        return self._stage("depth", [train.VERSION, flows.key, sparse.key, settings.training], build, progress)
+        return train_depth(self.job, inputs, [flows.key, sparse.key], progress)
 
     def outputs(
         self, movers: Entry, mattes: Entry, shapes: Entry, depth: Entry, unit: float, progress: Progress

@@ -11,8 +11,9 @@ from typing import Any
 from platelock.contract.errors import BadInput
 from platelock.contract.settings.camera import CameraSettings, WorldSettings
 from platelock.contract.settings.declare import Declaration, Value, nearest, setting
-from platelock.contract.settings.depth import DepthSettings, FlowSettings, MaskSettings, TrainingSettings
+from platelock.contract.settings.depth import DepthSettings, FlowSettings, MaskSettings
 from platelock.contract.settings.footage import FootageSettings, InputSettings
+from platelock.contract.settings.training import TrainingSettings
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from platelock.contract.settings.depth import TrainingSettings
+from platelock.contract.settings.training import TrainingSettings
 from platelock.core.training.objective import Pairs, total_loss
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from platelock.contract.settings.depth import TrainingSettings
+from platelock.contract.settings.training import TrainingSettings
 from platelock.core.training import losses
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from platelock.contract.progress import Progress
-from platelock.contract.settings.depth import TrainingSettings
+from platelock.contract.settings.training import TrainingSettings
 from platelock.core.depth.finish import agree, obey_measurements
 from platelock.core.depth.measures import measure
 from platelock.core.parallel import for_each

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import torch
 
-from platelock.contract.settings.depth import TrainingSettings
+from platelock.contract.settings.training import TrainingSettings
 from platelock.core.depth.fill import bent_onto
 from platelock.core.depth.rectify import Rectifier
 from platelock.core.depth.relative import without_movers

@@ -8,7 +8,7 @@ import torch
 
 from platelock.contract.errors import PlatelockError
 from platelock.contract.progress import Progress
-from platelock.contract.settings.depth import TrainingSettings
+from platelock.contract.settings.training import TrainingSettings
 from platelock.core.training.loop import train
 from platelock.formats.layers import Surfaces
 from platelock.models.prior import Prior

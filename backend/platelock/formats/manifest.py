@@ -1,0 +1,41 @@
+"""A record of a folder's files, by which damage to them shows."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import uuid
+from pathlib import Path
+
+Files = dict[str, tuple[int, int, str]]  # size, time of change and digest, by relative path
+
+
+def describe(folder: Path) -> Files:
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    return {
+        path.relative_to(folder).as_posix(): ((facts := path.stat()).st_size, facts.st_mtime_ns, _digest(path))
+        for path in paths
+    }
+
+
+def write(record: Path, files: Files) -> None:
+    draft = record.with_name(f"{uuid.uuid4().hex}.draft")
+    draft.write_text(json.dumps(files))
+    draft.replace(record)
+
+
+def holds(record: Path, folder: Path) -> bool:
+    """Whether the recorded files are as they were. Only one that was copied or written to since is read."""
+    try:
+        for name, (size, changed_ns, digest) in json.loads(record.read_bytes()).items():
+            facts = (path := folder / name).stat()
+            if facts.st_size != size or (facts.st_mtime_ns != changed_ns and _digest(path) != digest):
+                return False
+    except (FileNotFoundError, ValueError, TypeError):
+        return False
+    return True
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
