@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 from platelock.cache import Cache
 from platelock.contract.progress import Progress
@@ -18,8 +21,16 @@ class Job:
     settings: Settings
     cache: Cache
     plate: Plate
-    proxy: Proxy
+    proxy: Proxy  # what the analysis sees
     proxy_key: str
+    untouched: Proxy | None = None  # the plate's own, where `proxy` was brightened or mixed with a thermal plate
+    glare: tuple[Callable[[int], np.ndarray], ...] = ()  # mattes of lights and flares, which must not be tracked
+    notes: tuple[str, ...] = ()  # for the result
+
+    @property
+    def shown(self) -> Proxy:
+        """The plate as it looks, for point colours and previews."""
+        return self.untouched or self.proxy
 
     def side_input(self, name: str, progress: Progress) -> SideInput | None:
         """The folder that the setting `inputs.<name>` gives, matched to the shot's frames."""

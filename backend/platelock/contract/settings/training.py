@@ -12,7 +12,7 @@ class TrainingSettings:
     """The network and the weights of its losses. A weight of zero leaves that loss out."""
 
     epochs: int = setting(
-        6, "Passes over the pairs of keyframes; 0 skips training.", limits=(0, 1000), draft=2, final=20
+        6, "Passes over the pairs of keyframes; 0 skips training.", limits=(0, 1000), draft=0, final=20
     )
     pairs_per_batch: int = setting(2, "Pairs of keyframes in one step.", limits=(1, 64), final=4)
     megapixels: float = setting(0.03, "The size at which the network trains.", limits=(0.002, 1.0), final=0.085)
