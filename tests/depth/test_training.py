@@ -5,12 +5,15 @@ import pytest
 import torch
 from torch.nn import functional
 
+from platelock.contract.errors import Cancelled
 from platelock.contract.settings.training import TrainingSettings
 from platelock.core.training import layers, losses
-from platelock.core.training.loop import train
-from platelock.core.training.objective import Frames, Pairs
+from platelock.core.training.loop import Trainer
+from platelock.core.training.objective import Frames, Objective, Pairs, each_tensor
 from platelock.core.training.sampling import bernoulli, ranking_pairs
+from platelock.formats.checkpoint import Checkpoint
 from platelock.models.refiner import Refiner
+from support.depth import solve_from_truth
 
 HEIGHT, WIDTH = 32, 48
 EVERYTHING = TrainingSettings(
@@ -173,22 +176,80 @@ def test_sparse_input_lets_measured_points_reach_the_output(pairs, shown):
     assert torch.equal(network(frames), network(replace(frames, hint=full(1.5)))) != shown
 
 
-def test_training_pulls_a_wrong_start_to_the_depth_that_the_flow_shows(pairs):
-    wrong = replace(pairs, frames=replace(pairs.frames, start=full(1.3), weight=full(0)))
-    settings = TrainingSettings()
-    network = Refiner(settings, 8)
-    assert torch.equal(network(wrong.frames), full(1.3))
-    train(network, [wrong] * 60, 60, settings)
-    assert (network(wrong.frames) - 1).abs().median() < 0.03
+def trainer_of(steps, held_out=(), **settings):
+    torch.manual_seed(0)
+    chosen = TrainingSettings(**settings)
+    return Trainer(Objective(Refiner(chosen, 8), chosen), steps, chosen, held_out)
+
+
+def finish(trainer, pairs):
+    while not trainer.finished:
+        trainer.step(pairs)
+    return trainer.objective.network(pairs.frames)
+
+
+@pytest.fixture
+def wrong(pairs):
+    return replace(pairs, frames=replace(pairs.frames, start=full(1.3), weight=full(0)))
+
+
+def test_training_pulls_a_wrong_start_to_the_depth_that_the_flow_shows(wrong):
+    trainer = trainer_of(60)
+    assert torch.equal(trainer.objective.network(wrong.frames), full(1.3))
+    assert (finish(trainer, wrong) - 1).abs().median() < 0.03
+
+
+def test_training_stops_early_only_when_held_out_pairs_stop_gaining(pairs, wrong):
+    contrary = replace(wrong, flow=2 * wrong.flow)
+    stale, gaining = trainer_of(45, [contrary], patience=1), trainer_of(45, [wrong], patience=1, learning_rate=3e-4)
+    finish(stale, wrong), finish(gaining, wrong)
+    assert stale.course.step < gaining.course.step == 45
+
+
+def short_of_memory(trainer, most_pairs):
+    def refuse(network, inputs):
+        if len(inputs[0].image) > 2 * most_pairs:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    trainer.objective.network.register_forward_pre_hook(refuse)
+    return trainer
+
+
+def test_out_of_memory_lowers_the_batch_and_comes_to_the_same_depth(wrong):
+    four = each_tensor(wrong, lambda values: values.repeat_interleave(4, 0))
+    short = short_of_memory(trainer_of(8, pairs_per_batch=4), 1)
+    while not short.finished:
+        short.step(four)
+    ample = finish(trainer_of(8, pairs_per_batch=4), four)[::4]
+    assert short.course.pairs_at_once == 1
+    assert (short.objective.network(wrong.frames) - ample).abs().mean() < 0.1 * (ample - 1.3).abs().mean()
+    with pytest.raises(torch.OutOfMemoryError):
+        short_of_memory(trainer_of(8), 0).step(wrong)
+
+
+def test_a_job_stopped_in_training_repeats_no_step_and_ends_at_the_same_depth(
+    tmp_path, courtyard, trained, monkeypatch
+):
+    steps, step = [], Trainer.step
+
+    def counted(trainer, pairs):
+        if trainer.course.step == 5 and "stopped" not in steps:
+            steps.append("stopped")
+            raise Cancelled
+        steps.append(trainer.course.step)
+        step(trainer, pairs)
+
+    monkeypatch.setattr(Trainer, "step", counted)
+    monkeypatch.setattr(Checkpoint, "due", lambda self: True)
+    with pytest.raises(Cancelled):
+        solve_from_truth(tmp_path, courtyard, {"training.epochs": 4})
+    resumed = solve_from_truth(tmp_path, courtyard, {"training.epochs": 4})
+    assert steps[:8] == [0, 1, 2, 3, 4, "stopped", 5, 6]
+    assert np.array_equal(resumed.depth(7), trained.depth(7))
 
 
 @pytest.mark.parametrize("settings", [EVERYTHING, replace(EVERYTHING, packing=False, up_projection=True)])
-def test_a_step_with_every_ingredient_keeps_to_the_device_that_it_is_given(pairs, settings):
-    def on_meta(record):
-        return replace(
-            record, **{name: value.to("meta") for name, value in vars(record).items() if torch.is_tensor(value)}
-        )
-
-    network = Refiner(settings, 8).to("meta")
-    train(network, [replace(on_meta(pairs), frames=on_meta(pairs.frames))], 1, settings)
+def test_a_step_with_every_ingredient_keeps_to_its_device_and_reads_nothing_back(pairs, settings):
+    network = Refiner(settings, 8).to("meta")  # which has no values to read
+    Trainer(Objective(network, settings), 1, settings).step(pairs)
     assert all(weights.grad is not None and weights.grad.is_meta for weights in network.parameters())

@@ -1,20 +1,66 @@
-"""The training's part of a job."""
+"""The training's part of a job. Each step resumes by itself, and only one that has work to do imports torch."""
 
 from __future__ import annotations
 
+from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from platelock.cache import Entry
 from platelock.contract.progress import Progress
+from platelock.formats.layers import Layer, Surfaces, read_facts
 from platelock.pipeline.job import Job
 from platelock.stages import train
+from platelock.stages.train import samples
 from platelock.stages.train.inputs import Inputs
+
+if TYPE_CHECKING:
+    from platelock.stages.train.network import Training
+
+
+def final_depth(job: Job, inputs: Inputs, input_keys: list[str], progress: Progress) -> tuple[Entry, dict[str, float]]:
+    """The entry with the keyframes' layer "depth", and its measures before and after."""
+    settings, rig = job.settings.training, inputs.pictures.rig
+    depends_on: list[Any] = [train.VERSION, input_keys, settings]
+    trained = inputs.start
+    if settings.epochs and inputs.flow.pairs():
+        passes = 2 if settings.below_ground_pass and rig.has_solid_floor else 1
+        for done in range(passes):
+            span = progress.part(0.85 * done / passes, 0.85 * (done + 1) / passes)
+            entry = _train(job, inputs, trained if done else None, depends_on, span)
+            depends_on, trained = [entry.key], Surfaces(Layer(entry.folder, "trained"), rig.key_views)
+    work = partial(train.finish, inputs, trained, job.settings.depth.fuse)
+    final = job.cache.spread("fused", depends_on, range(len(rig.keyframes)), work, progress.part(0.85, 0.96))
+    surfaces = {"before": inputs.start, "after": Surfaces(Layer(final.folder, "depth"), rig.key_views)}
+    measure = partial(train.write_measures, inputs, surfaces)
+    measures = job.cache.spread("measures", [final.key], list(surfaces), measure, progress.part(0.96, 1)).folder
+    return final, read_facts(measures / "before") | read_facts(measures / "after")
 
 
 def train_depth(job: Job, inputs: Inputs, input_keys: list[str], progress: Progress) -> Entry:
-    settings = job.settings
+    from platelock.formats.layers import write_facts
 
-    def build(folder: Path) -> None:
-        train.run(inputs, settings.training, settings.depth.fuse, settings.device, folder, progress)
+    entry, figures = final_depth(job, inputs, input_keys, progress)
+    write_facts(entry.folder, figures=figures)
+    return entry
 
-    return job.cache.stage("training", [train.VERSION, input_keys, settings.training], build, progress)
+
+def _train(job: Job, inputs: Inputs, first_pass: Surfaces | None, depends_on: list[Any], progress: Progress) -> Entry:
+    settings, keys = job.settings.training, range(len(inputs.pictures.rig.keyframes))
+    work = partial(samples.write, inputs, settings.megapixels, first_pass)
+    drawn = job.cache.spread("samples", depends_on, keys, work, progress.part(0, 0.05))
+
+    @cache
+    def training() -> Training:
+        from platelock.stages.train.network import Training
+
+        return Training(inputs, settings, job.settings.device, drawn.folder)
+
+    span = progress.part(0.05, 0.92)
+    learned = job.cache.stage("network", [drawn.key], lambda folder: training().learn(folder, span), span)
+    loaded = cache(lambda: training().load(learned.folder))
+
+    def apply(key: int, folder: Path) -> None:
+        loaded().apply(key, folder)
+
+    return job.cache.spread("trained", [learned.key], keys, apply, progress.part(0.92, 1), threads=False)

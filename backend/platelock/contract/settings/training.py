@@ -14,6 +14,10 @@ class TrainingSettings:
     epochs: int = setting(
         6, "Passes over the pairs of keyframes; 0 skips training.", limits=(0, 1000), draft=0, final=20
     )
+    patience: int = setting(
+        2, "Stop after this many checks on which held-out pairs gain nothing; 0 never does.", limits=(0, 100), final=0
+    )
+    seed: int = setting(0, "Where the network's first weights and the order of pairs come from.", limits=(0, 2**31))
     pairs_per_batch: int = setting(2, "Pairs of keyframes in one step.", limits=(1, 64), final=4)
     megapixels: float = setting(0.03, "The size at which the network trains.", limits=(0.002, 1.0), final=0.085)
     learning_rate: float = setting(4e-3, "Adam's rate for the refiner.", limits=(0, 1))

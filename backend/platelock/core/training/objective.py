@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass, replace
+from typing import Any, Self
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
 from platelock.contract.settings.training import TrainingSettings
 from platelock.core.training import losses
@@ -24,6 +27,7 @@ class Frames:
     features: Tensor | None = None  # (B, C, h, w) from the frozen prior
     prior_input: Tensor | None = None  # (B, 3, h, w), when the prior is tuned
     prior_output: Tensor | None = None  # its disparity before tuning
+    thermal: Tensor | None = None  # from 0 to 1, when a thermal plate lies beside the colour one
 
 
 @dataclass(frozen=True)
@@ -37,23 +41,54 @@ class Pairs:
     focal: Tensor  # (B, 1, 1, 1) in pixels
     ranked: Tensor | None = None  # (B, 2, N)
 
+    def __len__(self) -> int:
+        return len(self.flow) // 2
 
-def total_loss(disparity: Tensor, pairs: Pairs, weights: TrainingSettings) -> Tensor:
+    def part(self, chosen: slice, device: torch.device) -> Self:
+        """Some of the pairs, on a device."""
+
+        def moved(values: Tensor) -> Tensor:
+            return values.unflatten(0, (2, -1))[:, chosen].flatten(0, 1).to(device, non_blocking=values.is_pinned())
+
+        return each_tensor(self, moved)
+
+
+def each_tensor(record: Any, change: Callable[[Tensor], Tensor]) -> Any:
+    if is_dataclass(record) and not isinstance(record, type):
+        return replace(record, **{name: each_tensor(value, change) for name, value in vars(record).items()})
+    return None if record is None else change(record)
+
+
+def partner(values: Tensor) -> Tensor:
+    return values.roll(len(values) // 2, 0)
+
+
+class Objective(nn.Module):
+    """The network, with all else that a loss needs to learn or remember. It gives a batch's loss."""
+
+    def __init__(self, network: Any, settings: TrainingSettings) -> None:
+        super().__init__()
+        self.network, self.settings = network, settings
+
+    def forward(self, pairs: Pairs) -> Tensor:
+        return total_loss(self.network(pairs.frames), pairs, self.settings, pairs.frames.image.mean(1, keepdim=True))
+
+
+def total_loss(
+    disparity: Tensor, pairs: Pairs, weights: TrainingSettings, grey: Tensor, counted: Tensor | float = 1.0
+) -> Tensor:
+    """The photometric loss compares `grey`, where `counted`."""
     frames, log_disparity = pairs.frames, disparity.log()
     landed, expected = losses.reproject(disparity, pairs.towards)
     flowed = losses.pixel_grid(disparity) + pairs.flow
     norm = losses.berhu if weights.evidence_norm == "berhu" else Tensor.abs
-
-    def partner(values: Tensor) -> Tensor:
-        return values.roll(len(values) // 2, 0)
 
     def photometric() -> Tensor:
         seen = (
             (landed.amin(1, True) > 0) & (landed[:, :1] < landed.shape[3] - 1) & (landed[:, 1:] < landed.shape[2] - 1)
         )
         static = frames.static * losses.look_up(partner(frames.static), landed.detach())
-        grey = frames.image.mean(1, keepdim=True)
-        return losses.photometric_loss(grey, partner(grey), landed, seen * static)
+        return losses.photometric_loss(grey, partner(grey), landed, seen * static * counted)
 
     def ranking() -> Tensor:
         assert pairs.ranked is not None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 import torch
@@ -9,48 +11,74 @@ import torch
 from platelock.contract.errors import PlatelockError
 from platelock.contract.progress import Progress
 from platelock.contract.settings.training import TrainingSettings
-from platelock.core.training.loop import train
-from platelock.formats.layers import Surfaces
+from platelock.core.parallel import in_threads
+from platelock.core.training.loop import Trainer
+from platelock.core.training.objective import Objective, Pairs, each_tensor
+from platelock.formats.checkpoint import Checkpoint
+from platelock.formats.layers import Layer, Surfaces
 from platelock.models.prior import Prior
 from platelock.models.refiner import Refiner
-from platelock.stages.train.data import Dataset
+from platelock.models.runtime import choose_device
+from platelock.stages.train import samples
+from platelock.stages.train.data import Dataset, frames_of
 from platelock.stages.train.inputs import Inputs
 
 
-def refine(
-    inputs: Inputs, settings: TrainingSettings, device: torch.device, into: Surfaces, progress: Progress
-) -> None:
-    rig = inputs.pictures.rig
-    keys = range(len(rig.keyframes))
-    network, data = prepare(inputs, settings, device)
-    passes = 2 if settings.below_ground_pass and rig.has_solid_floor else 1
-    train(network, progress.part(0, 0.9 / passes).over(data.batches(), data.steps), data.steps, settings)
-    if passes == 2:
-        for key in keys:
-            data.drop_below_floor(key, _predict(network, data, key))
-        network = prepare(inputs, settings, device)[0]
-        train(network, progress.part(0.45, 0.9).over(data.batches(), data.steps), data.steps, settings)
-    for key in progress.part(0.9, 1).over(keys, len(keys)):
-        start, weight, _ = inputs.start[key]
+class Training:
+    """A fresh network, with the samples in `folder`."""
+
+    def __init__(self, inputs: Inputs, settings: TrainingSettings, device_name: str, folder: Path) -> None:
+        self.inputs, self.settings, self.device = inputs, settings, choose_device(device_name)
+        prior = None
+        if settings.tune_prior and inputs.prior_weights:
+            prior = Prior(inputs.prior_weights, self.device, inputs.prior_megapixels).requires_grad_(True)
+        prior_size = prior.input_size(inputs.pictures.proxy.size) if prior else None
+        torch.manual_seed(settings.seed)
+        self.network = Refiner(settings, len(inputs.features[0]) if 0 in inputs.features else 0, prior)
+        self.data = Dataset(inputs, settings, folder, prior_size)
+        self.objective = Objective(self.network, settings).to(self.device)
+
+    def learn(self, folder: Path, progress: Progress) -> None:
+        """Goes on from the checkpoint in `folder`, and leaves the last one there."""
+        checkpoint = Checkpoint(folder, "training")
+        trainer = self._trainer(checkpoint)
+        course = trainer.course
+        for pairs in in_threads(self._batch, range(course.step, course.end)):
+            progress.report(course.step / course.end)
+            pairs_at_once = course.pairs_at_once
+            trainer.step(pairs)
+            if course.pairs_at_once < pairs_at_once:
+                progress.note(f"Memory ran out, so training goes on with batches of {course.pairs_at_once}.")
+            if checkpoint.due() or trainer.finished:
+                checkpoint.save(**trainer.state())
+            if trainer.finished:
+                break
+
+    def load(self, folder: Path) -> Training:
+        self._trainer(Checkpoint(folder, "training"))
+        return self
+
+    @torch.no_grad()
+    def apply(self, key: int, folder: Path) -> None:
+        """Leaves the layer "trained"."""
+        rig, data, (start, weight, _) = self.inputs.pictures.rig, self.data, self.inputs.start[key]
+        frames = frames_of([data.maps(key)], np.random.default_rng(key))
+        disparity = self.network(each_tensor(frames, lambda values: values.to(self.device)))[0, 0].cpu().numpy()
+        if not np.isfinite(disparity).all():
+            raise PlatelockError("Training diverged.", "Lower training.learning_rate, and solve again.")
         # The network works at a smaller size. Only its correction is enlarged, so the start's edges stay sharp.
-        correction = (
-            _predict(network, data, key) * data.unit / cv2.resize(start, data.size, interpolation=cv2.INTER_AREA)
-        )
-        into[key] = (start * cv2.resize(correction, rig.size)).clip(rig.farthest), weight
+        correction = cv2.resize(disparity * data.unit / samples.shrunk(start, data.size), rig.size)
+        Surfaces(Layer(folder, "trained"), rig.key_views)[key] = (start * correction).clip(rig.farthest), weight
 
+    def _trainer(self, checkpoint: Checkpoint) -> Trainer:
+        trainer = Trainer(self.objective, self.data.steps, self.settings, self.data.held_out())
+        if state := checkpoint.load():
+            trainer.restore(state)
+        return trainer
 
-def prepare(inputs: Inputs, settings: TrainingSettings, device: torch.device) -> tuple[Refiner, Dataset]:
-    prior = None
-    if settings.tune_prior and inputs.prior_weights:
-        prior = Prior(inputs.prior_weights, device, inputs.prior_megapixels).requires_grad_(True)
-    torch.manual_seed(0)
-    network = Refiner(settings, len(inputs.features[0]) if 0 in inputs.features else 0, prior).to(device)
-    return network, Dataset(inputs, settings, device, prior.input_size(inputs.pictures.proxy.size) if prior else None)
-
-
-@torch.no_grad()
-def _predict(network: Refiner, data: Dataset, key: int) -> np.ndarray:
-    disparity = network(data.frames([key]))[0, 0].cpu().numpy()
-    if not np.isfinite(disparity).all():
-        raise PlatelockError("Training diverged.", "Lower training.learning_rate, and solve again.")
-    return disparity
+    def _batch(self, step: int) -> Pairs:
+        """Page-locked for CUDA, so that its copy does not wait for the step before."""
+        pairs = self.data.at_step(step)
+        if self.device.type != "cuda":
+            return pairs
+        return each_tensor(pairs, lambda values: values.contiguous().pin_memory())
