@@ -1,4 +1,4 @@
-"""`blender -b [FILE.blend] -c platelock solve FOOTAGE --save OUT.blend`, with the backend's exit codes."""
+"""`blender -b [FILE.blend] -c platelock solve|import ... --save OUT.blend`, with the backend's exit codes."""
 
 from __future__ import annotations
 
@@ -14,15 +14,16 @@ from platelock.contract.errors import BadInput
 from platelock.contract.settings import DECLARATIONS, resolve
 from platelock.contract.settings.arguments import add_settings_arguments, given_settings
 
+from . import result as results
 from . import settings, solving, tasks
-from .scene import composite, shots
+from .scene import composite, shots, startup
 
 _handles: list[Any] = []
 
 
 def main(argv: list[str]) -> int:
     try:
-        print(_solve(_parser().parse_args(argv)))
+        print(_build_and_save(_parser().parse_args(argv)))
     except SystemExit as usage:
         return int(usage.code or 0)
     except (Exception, KeyboardInterrupt) as error:
@@ -32,24 +33,17 @@ def main(argv: list[str]) -> int:
     return 0
 
 
-def _solve(arguments: argparse.Namespace) -> Path:
-    given = given_settings(arguments)
-    resolve(given)
-    given |= {
-        key: str(Path(str(value)).absolute()) for key, value in given.items() if DECLARATIONS[key].is_path and value
-    }
-    scene, footage, blend = bpy.context.scene, arguments.footage.resolve(), arguments.save.resolve()
+def _build_and_save(arguments: argparse.Namespace) -> Path:
+    blend = arguments.save.resolve()
     unwritable = BadInput(f"Cannot write {blend}.", "Give --save a file in a folder that you can write to.")
     existing = next(folder for folder in blend.parents if folder.exists())
     if blend.is_dir() or not existing.is_dir() or not os.access(existing, os.W_OK):
         raise unwritable
-    entry = shots.find(scene, lambda each: each.path("footage") == footage) or shots.add(scene, footage)
-    if arguments.output or not entry.output:
-        entry.output = str((arguments.output or solving.default_output(footage, blend)).resolve())
-    settings.assign(entry.settings, given)
-    tasks.start("Solving", solving.solve(entry))
+    entry = arguments.build(arguments)
     if arguments.composite:
         tasks.finish(composite.set_up(entry))
+        if not bpy.data.filepath:  # the cube is then Blender's, and would be rendered into the plate
+            startup.put_away(startup.cube_in(entry.id_data))
     result = entry.path("result")
     blend.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -59,16 +53,42 @@ def _solve(arguments: argparse.Namespace) -> Path:
     return result
 
 
+def _solve(arguments: argparse.Namespace) -> Any:
+    given = given_settings(arguments)
+    resolve(given)
+    given |= {
+        key: str(Path(str(value)).absolute()) for key, value in given.items() if DECLARATIONS[key].is_path and value
+    }
+    scene, footage = bpy.context.scene, arguments.footage.resolve()
+    entry = shots.find(scene, lambda each: each.path("footage") == footage) or shots.add(scene, footage)
+    if arguments.output or not entry.output:
+        entry.output = str((arguments.output or solving.default_output(footage, arguments.save.resolve())).resolve())
+    settings.assign(entry.settings, given)
+    tasks.start("Solving", solving.solve(entry))
+    return entry
+
+
+def _import(arguments: argparse.Namespace) -> Any:
+    return shots.bring_in(bpy.context.scene, results.load(arguments.shot_json.resolve()))
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="blender -b -c platelock")
-    solve = parser.add_subparsers(required=True, metavar="COMMAND").add_parser(
-        "solve", help="Solve a shot, build its scene, and save it."
-    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, build: Any, text: str) -> argparse.ArgumentParser:
+        subparser = commands.add_parser(name, help=text, description=text)
+        subparser.add_argument("--save", type=Path, required=True, metavar="OUT.blend")
+        subparser.add_argument("--composite", action="store_true", help="Also set up the composite.")
+        subparser.set_defaults(build=build)
+        return subparser
+
+    solve = command("solve", _solve, "Solve a shot, build its scene, and save it.")
     solve.add_argument("footage", type=Path, metavar="FOOTAGE")
-    solve.add_argument("--save", type=Path, required=True, metavar="OUT.blend")
     solve.add_argument("-o", "--output", type=Path, metavar="DIR", help="For results; by default beside OUT.blend.")
-    solve.add_argument("--composite", action="store_true", help="Also set up the composite.")
     add_settings_arguments(solve)
+    finished = command("import", _import, "Build the scene of a finished result, and save it. This needs no backend.")
+    finished.add_argument("shot_json", type=Path, metavar="SHOT_JSON")
     return parser
 
 

@@ -76,21 +76,7 @@ class PLATELOCK_OT_import_shot(Action, FromFileBrowser, WhenIdle, bpy.types.Oper
     filter_glob: StringProperty(default="*.json", options=_HIDDEN)
 
     def run(self, context: Any) -> None:
-        result = results.load(_absolute(self.filepath))
-        result.check()
-        output, plate = result.path.parents[1], result.plate_path()
-
-        def is_same_shot(each: Any) -> bool:
-            """Then this version replaces the one in the scene."""
-            return each.path("output") == output and (
-                each.path("footage") == plate or each.path("result") == result.path
-            )
-
-        entry = shots.find(context.scene, is_same_shot)
-        if entry is None:
-            entry = shots.add(context.scene, plate, "" if plate else output.name)
-            entry.output = str(output)
-        tasks.finish(shots.load(entry, result))
+        shots.bring_in(context.scene, results.load(_absolute(self.filepath)))
         viewport.look_through(context)
 
 

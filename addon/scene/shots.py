@@ -43,6 +43,22 @@ def find(scene: Any, matches: Callable[[Any], bool]) -> Any:
     return next((entry for entry in (state.active, *state.shots) if entry and matches(entry)), None)
 
 
+def bring_in(scene: Any, result: Result) -> Any:
+    """Import a finished result as the active shot. Another version of a shot in the scene replaces that."""
+    result.check()
+    output, plate = result.path.parents[1], result.plate_path()
+
+    def is_same_shot(each: Any) -> bool:
+        return each.path("output") == output and (each.path("footage") == plate or each.path("result") == result.path)
+
+    entry = find(scene, is_same_shot)
+    if entry is None:
+        entry = add(scene, plate, "" if plate else output.name)
+        entry.output = str(output)
+    tasks.finish(load(entry, result))
+    return entry
+
+
 def load(entry: Any, result: Result, is_preview: bool = False) -> Iterator[None]:
     """Build the shot, or update it in place. Yields between steps, so that the UI can draw."""
     result.check()
