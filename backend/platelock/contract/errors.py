@@ -1,5 +1,7 @@
 """Failures that an artist can act on, and the exit code of each."""
 
+import errno
+
 
 class PlatelockError(Exception):
     """A cause and its remedy, each a full sentence."""
@@ -30,6 +32,15 @@ class Cancelled(PlatelockError):
         super().__init__(cause, remedy)
 
 
+class DiskFull(PlatelockError):
+    def __init__(self, cause: str = "The disk is full.") -> None:
+        super().__init__(cause, "Free some space, and run again to resume. `platelock clean` frees old jobs' caches.")
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
 def explain(error: BaseException) -> PlatelockError:
     """Put any failure into words for the user."""
     if isinstance(error, PlatelockError):
@@ -40,6 +51,8 @@ def explain(error: BaseException) -> PlatelockError:
         return PlatelockError(
             "The machine or its graphics card ran out of memory.", "Close other programs, or use --quality draft."
         )
+    if is_disk_full(error):
+        return DiskFull()
     if isinstance(error, OSError) and error.strerror:
         where = f" ({error.filename})" if error.filename else ""
         return PlatelockError(f"{error.strerror}{where}.", "Check the disk's space and permissions, and run again.")

@@ -1,11 +1,12 @@
-"""Output folders."""
+"""Output folders, and files that are written whole or not at all."""
 
 from __future__ import annotations
 
+import uuid
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from platelock.contract.errors import BadInput
+from platelock.contract.errors import BadInput, is_disk_full
 
 
 def writable_folder(folder: Path) -> Path:
@@ -14,5 +15,24 @@ def writable_folder(folder: Path) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=folder).close()
     except OSError as error:
+        if is_disk_full(error):
+            raise
         raise BadInput(f"Cannot write to the folder {folder}: {error.strerror}.", "Choose another one.") from error
     return folder.resolve()
+
+
+def write_whole(path: Path, text: str) -> None:
+    """A reader sees the old file or the new one, even if the writer is killed."""
+    draft = path.with_name(f"{path.name}.{uuid.uuid4().hex}.draft")
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(path)
+
+
+def require_room(written: Path) -> None:
+    """Raise unless the file could have been longer. OpenImageIO and numpy's `tofile` drop the last few kilobytes
+    without a word when the disk is full."""
+    size = written.stat().st_size
+    with written.open("ab") as file:
+        file.write(b"\0")
+        file.flush()
+        file.truncate(size)
