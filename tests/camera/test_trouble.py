@@ -8,9 +8,10 @@ from platelock.contract.errors import UnsolvableShot
 from platelock.contract.progress import Progress
 from platelock.core.sfm.keyframes import choose_keyframes
 from platelock.formats.image import write_image
+from platelock.formats.journal import Journal
 from platelock.formats.proxy import Proxy
 from platelock.stages.track.bridges import add_bridges
-from platelock.stages.track.follow import follow_features
+from platelock.stages.track.follow import Front, follow_features
 from platelock.stages.track.pictures import Pictures
 from support.scene import Scene
 
@@ -114,9 +115,9 @@ def test_tracks_are_found_again_when_the_camera_comes_back(tmp_path):
     wall = texture((1000, 180))
     lefts = [*range(0, 600, 20), *range(600, -1, -20)]
     pictures = Pictures(Proxy.write(tmp_path, (wall[:, left : left + 320] for left in lefts), (320, 180), 1), [])
-    seen = follow_features(pictures, 300, Progress())
+    seen, _ = follow_features(pictures, Front.first(pictures, 300), 60, 300, Journal(), Progress())
     assert not len(seen.shared(0, 60)[0])
-    seen, bridges = add_bridges(pictures, seen, choose_keyframes(seen, 4), False, Progress())
+    seen, bridges = add_bridges(pictures, seen, choose_keyframes(seen, 4), False, Journal(), Progress())
     first, last = seen.shared(0, 60)
     assert [0, 60] in bridges.tolist() and len(first) > 50
     assert np.abs(first.xy - last.xy).max() < 0.1

@@ -1,6 +1,7 @@
 """The plate that a result points to, as Blender's movie clip shows it, against the frames that were solved."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,7 +9,9 @@ import pytest
 from platelock.cache import Cache
 from platelock.contract.progress import Progress
 from platelock.contract.settings import Settings
+from platelock.contract.settings.footage import FootageSettings
 from platelock.formats import colour
+from platelock.formats.plate import open_plate
 from platelock.formats.proxy import Proxy
 from platelock.pipeline.job import Job
 from platelock.pipeline.plate import playable_plate
@@ -20,7 +23,14 @@ SHOWN = (0, 4, 11, 8)  # out of order, as when scrubbing
 def published(plate, numbers, cache):
     """shot.json's "plate", with an absolute path, and whether frames had to be written for it."""
     entry = playable_plate(
-        Job(Settings(), Cache(cache), plate, Proxy(cache, plate.size, plate.size, numbers), ""), Progress()
+        Job(
+            Settings(),
+            Cache(cache),
+            plate,
+            Proxy(cache, plate.size, plate.size, numbers),
+            plate.fingerprint + plate.colorspace,
+        ),
+        Progress(),
     )
     described = json.loads((entry.folder / "plate.json").read_bytes()) if entry else plate.describe(cache)
     return described | {"path": str((entry.folder / "publish" if entry else cache) / described["path"])}, bool(entry)
@@ -75,6 +85,13 @@ def test_frames_before_the_first_uneven_one_play_from_the_movie(plate_in, tmp_pa
 
 
 def test_only_the_solved_frames_are_published_and_they_keep_their_numbers(plate_in, tmp_path):
-    plate, _ = published(plate_in("variable rate"), range(5, 8), tmp_path)
+    plate, _ = published(plate_in("rotated 90"), range(5, 8), tmp_path)
     assert (plate["kind"], plate["first_frame"], plate["frame_count"]) == ("sequence", 5, 3)
     assert sorted(path.name for path in tmp_path.rglob("*.png")) == [f"plate.000{number}.png" for number in (5, 6, 7)]
+
+
+def test_a_movie_that_is_only_mistimed_is_copied_and_not_written_as_frames(plates, plate_in):
+    described, original = plates["variable rate"][0], plate_in("variable rate")
+    copy = open_plate(Path(described["path"]), FootageSettings())
+    assert described["kind"] == "video" and copy.fps == original.fps and not copy.blender_obstacle(copy.numbers)
+    assert np.array_equal(list(copy.code_values()), list(original.code_values()))

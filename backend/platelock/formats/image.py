@@ -12,6 +12,7 @@ import numpy as np
 import OpenImageIO as oiio
 
 from platelock.contract.errors import BadInput, PlatelockError
+from platelock.formats.folders import require_room
 
 SUFFIXES = {".exr", ".dpx", ".tif", ".tiff", ".png", ".jpg", ".jpeg", ".tga", ".bmp", ".webp"}
 MAX_SIDE = 16_384
@@ -81,6 +82,7 @@ def write_image(
     assert file is not None, oiio.geterror()
     if not (file.open(str(path), spec) and file.write_image(pixels) and file.close()):
         raise PlatelockError(f"Cannot write {path}: {file.geterror()}.", "Check the disk's space and permissions.")
+    require_room(path)
 
 
 @contextmanager

@@ -44,11 +44,22 @@ class Proxy:
         x, y = (_bar_width(np.median(brightest, axis=axis)) for axis in (0, 1))
         return x, y, self.size[0] - x, self.size[1] - y
 
+    @staticmethod
+    def written(folder: Path, size: tuple[int, int]) -> int:
+        """How many whole frames an interrupted `write` left."""
+        path = folder / "frames.rgb"
+        return path.stat().st_size // (size[0] * size[1] * 3) if path.exists() else 0
+
     @classmethod
-    def write(cls, folder: Path, images: Iterable[np.ndarray], plate_size: tuple[int, int], first_number: int) -> Proxy:
-        count, size = 0, (0, 0)
-        with (folder / "frames.rgb").open("wb") as file:
+    def write(
+        cls, folder: Path, images: Iterable[np.ndarray], plate_size: tuple[int, int], first_number: int, kept: int = 0
+    ) -> Proxy:
+        """The images follow the `kept` frames that are there already."""
+        count, size = kept, (0, 0)
+        with (folder / "frames.rgb").open("ab") as file:
             for image in images:
+                if count == kept:
+                    file.truncate(kept * image.nbytes)
                 file.write(np.ascontiguousarray(image).data)
                 count, size = count + 1, (image.shape[1], image.shape[0])
         header = {"size": size, "plate_size": plate_size, "first": first_number, "count": count}

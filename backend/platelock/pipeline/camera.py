@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from platelock.cache import Entry
+from platelock.cache import Entry, key_of
 from platelock.contract.progress import Progress
 from platelock.contract.shot import Shot
+from platelock.formats.journal import Journal
 from platelock.formats.layers import Labels
 from platelock.formats.side_input import SideInput
 from platelock.pipeline.job import Job
 from platelock.stages import track
+from platelock.stages.track.world import parse_distance
 
 
 def solve_camera(job: Job, progress: Progress) -> Entry:
+    """Two stages, so that a changed height or distance only moves the world."""
     settings = job.settings
-    unwanted = [side for name in ("ignore", "masks") if (side := job.side_input(name, progress))]
+    sides = [side for name in ("ignore", "masks") if (side := job.side_input(name, progress))]
+    distance = parse_distance(settings.world.distance, job.proxy)
+    masking = replace(settings.masks, clicks="", by_motion=True, detectron2_weights="")
+    given_files = [[side.role, side.fingerprint] for side in sides]
+    depends_on = [track.VERSION, job.proxy_key, settings.camera, masking, given_files]
+    steps = job.cache.root / f"solve-{key_of(depends_on)}.steps"  # outlives the stage's work, until it is marked done
 
     def find_movers(progress: Progress) -> track.Matte | None:
         if settings.inputs.masks:
@@ -28,14 +37,16 @@ def solve_camera(job: Job, progress: Progress) -> Entry:
         labels = Labels(mover_masks(job, progress).folder)
         return lambda index: (labels[index] > 0).astype(np.float32)
 
-    def build(folder: Path) -> None:
-        mattes = [_matte(side) for side in unwanted]
-        track.run(job.plate, job.proxy, mattes, find_movers, settings.camera, settings.world, folder, progress)
+    def solve(folder: Path) -> None:
+        unwanted = track.Unwanted([_matte(side) for side in sides], list(job.glare), find_movers)
+        track.run(job.plate, job.proxy, unwanted, settings.camera, Journal(steps), folder, progress.part(0, 0.98))
 
-    masking = replace(settings.masks, clicks="", by_motion=True, detectron2_weights="")
-    given_files = [[side.role, side.fingerprint] for side in unwanted]
-    depends_on = [track.VERSION, job.proxy_key, settings.camera, settings.world, masking, given_files]
-    return job.cache.stage("camera", depends_on, build, progress)
+    def place(folder: Path) -> None:
+        track.place(solved.folder, job.plate, job.proxy, job.shown, settings.camera, settings.world, distance, folder)
+
+    solved = job.cache.stage("solve", depends_on, solve, progress.part(0, 0.98))
+    shutil.rmtree(steps, ignore_errors=True)
+    return job.cache.stage("camera", [solved.key, settings.world], place, progress.part(0.98, 1, "Solving the camera"))
 
 
 def early_shot(job: Job, camera: Entry, progress: Progress) -> Path:

@@ -1,16 +1,23 @@
-"""Where Blender would not show the footage as it was solved, publish a frame sequence to stand in for it."""
+"""Where Blender would not show the footage as it was solved, publish a plate to stand in for it."""
 
 from __future__ import annotations
 
 import json
+import shutil
+from collections.abc import Generator
 from pathlib import Path
+from typing import Any
 
-from platelock.cache import Entry
+from platelock.cache import Entry, key_of
 from platelock.contract.progress import Progress
-from platelock.formats.plate.rewrite import rewrite, rewritten_colorspace
+from platelock.formats.plate import Plate
+from platelock.formats.plate.rewrite import rewritten, rewritten_colorspace
+from platelock.formats.plate.video import Video
 from platelock.pipeline.job import Job
 
-VERSION = 1
+VERSION = 2
+
+_WORTH_A_COPY = 0.05  # of a movie's frames; fewer take less room as pictures
 
 
 def playable_plate(job: Job, progress: Progress) -> Entry | None:
@@ -19,18 +26,50 @@ def playable_plate(job: Job, progress: Progress) -> Entry | None:
     obstacle = plate.blender_obstacle(numbers)
     if not obstacle:
         return None
+    depends_on = [VERSION, job.proxy_key]
+    if isinstance(plate, Video) and plate.only_mistimed(numbers) and len(numbers) > _WORTH_A_COPY * len(plate.numbers):
+        progress.note(f"The plate is published as an evenly timed copy, for Blender, because {obstacle}.")
+
+        def copy(folder: Path) -> None:
+            plate.retime(_published(folder) / "plate.mp4")
+            _describe(plate, folder, path="plate/plate.mp4")
+
+        return job.cache.stage("plate", depends_on, copy, progress)
     progress.note(f"The plate is published as frames, for Blender, because {obstacle}.")
+    return _as_frames(job, depends_on, progress)
 
-    def build(folder: Path) -> None:
-        first = rewrite(plate, numbers, folder / "publish" / "plate" / "plate", progress)
-        description = plate.describe(folder) | {
-            "kind": "sequence",
-            "path": f"plate/{first.name}",
-            "first_frame": numbers[0],
-            "frame_count": len(numbers),
-            "colorspace": rewritten_colorspace(plate),
-        }
-        (folder / "plate.json").write_text(json.dumps(description))
 
-    depends_on = [VERSION, plate.fingerprint, numbers.start, numbers.stop, plate.colorspace, plate.pixel_aspect]
-    return job.cache.stage("plate", depends_on, build, progress)
+def _as_frames(job: Job, depends_on: list[Any], progress: Progress) -> Entry:
+    """A movie decodes only in order. So one writer runs ahead from the first frame that the cache asks for."""
+    plate, numbers = job.plate, job.proxy.numbers
+    drafts = job.cache.root / f"plate-{key_of(depends_on)}.drafts"
+    writers: dict[int, Generator[Path]] = {}  # at most one, by the number that it gives next
+
+    def take(number: int, folder: Path) -> None:
+        if number not in writers:
+            while writers:
+                writers.popitem()[1].close()
+            writers[number] = rewritten(plate, range(number, numbers.stop), drafts / "plate")
+        writers[number + 1] = writers.pop(number)
+        file = next(writers[number + 1])
+        file.replace(_published(folder) / file.name)
+        if number == numbers[0]:
+            facts = {"first_frame": number, "frame_count": len(numbers), "colorspace": rewritten_colorspace(plate)}
+            _describe(plate, folder, kind="sequence", path=f"plate/{file.name}", **facts)
+
+    try:
+        entry = job.cache.spread("plate", depends_on, numbers, take, progress, threads=False)
+    finally:
+        for writer in writers.values():
+            writer.close()
+    shutil.rmtree(drafts, ignore_errors=True)
+    return entry
+
+
+def _published(folder: Path) -> Path:
+    (folder / "publish" / "plate").mkdir(parents=True, exist_ok=True)
+    return folder / "publish" / "plate"
+
+
+def _describe(plate: Plate, folder: Path, **changes: Any) -> None:
+    (folder / "plate.json").write_text(json.dumps(plate.describe(folder) | changes))

@@ -21,8 +21,10 @@ def run(plate: Plate, settings: FootageSettings, folder: Path, progress: Progres
             f"The shot in {plate.path.name} is a single frame.",
             "Choose a video, or a sequence of numbered frames: a camera is solved from motion.",
         )
-    frames = plate.frames(numbers, analysis_size(plate.size, plate.pixel_aspect, settings.analysis_megapixels))
-    return Proxy.write(folder, progress.over(frames, len(numbers)), plate.size, numbers[0])
+    size = analysis_size(plate.size, plate.pixel_aspect, settings.analysis_megapixels)
+    kept = min(Proxy.written(folder, size), len(numbers) - 1)
+    frames = progress.part(kept / len(numbers), 1).over(plate.frames(numbers[kept:], size), len(numbers) - kept)
+    return Proxy.write(folder, frames, plate.size, numbers[0], kept)
 
 
 def analysis_size(size: tuple[int, int], pixel_aspect: float, megapixels: float) -> tuple[int, int]:

@@ -10,6 +10,7 @@ import av
 from av.container import InputContainer
 
 from platelock.contract.errors import BadInput
+from platelock.core.threads import thread_limit
 
 # FFmpeg also makes "video" of text files, and follows playlists to other files, which the fingerprint would miss.
 _CONTAINERS = "mov,matroska,mxf,avi,mpegts,mpeg,asf,flv,ogg,dv,ivf,yuv4mpegpipe,gif,h264,hevc,m4v,mpegvideo"
@@ -34,7 +35,7 @@ def opened(path: Path, threads: str = "AUTO") -> Iterator[tuple[InputContainer, 
             raise BadInput(f"{path} holds no video.", "Choose a video, or a sequence of numbered frames.")
         if streams[0].codec_context is None:
             raise BadInput(f"{path} is in a codec that FFmpeg cannot decode.", "Export it as ProRes or as EXR frames.")
-        streams[0].thread_type = threads
+        streams[0].thread_type, streams[0].thread_count = threads, thread_limit()
         yield container, streams[0]
 
 

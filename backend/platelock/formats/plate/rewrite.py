@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from pathlib import Path
 
 import numpy as np
@@ -14,19 +14,21 @@ from platelock.formats.image import write_image
 from platelock.formats.numbered import frame_name
 from platelock.formats.plate.base import Plate
 
+Warp = Callable[[int, np.ndarray], np.ndarray]  # given the frame's number and pixels
+
 
 def rewritten_colorspace(plate: Plate) -> str:
     return plate.colorspace if plate.colorspace in colour.BLENDER_SPACES else colour.LINEAR
 
 
-def rewrite(
-    plate: Plate,
-    numbers: range,
-    stem: Path,
-    progress: Progress,
-    warp: Callable[[int, np.ndarray], np.ndarray] | None = None,
-) -> Path:
+def rewrite(plate: Plate, numbers: range, stem: Path, progress: Progress, warp: Warp | None = None) -> Path:
     """Write `stem.0001.png` and on, upright, and return the first file."""
+    first, *_ = progress.over(rewritten(plate, numbers, stem, warp), len(numbers))
+    return first
+
+
+def rewritten(plate: Plate, numbers: range, stem: Path, warp: Warp | None = None) -> Generator[Path]:
+    """`rewrite`, giving each file when it is whole."""
     colorspace, warp = rewritten_colorspace(plate), warp or (lambda number, pixels: pixels)
     stem.parent.mkdir(parents=True, exist_ok=True)
 
@@ -46,9 +48,7 @@ def rewrite(
         write_image(path, warp(number, light).clip(-65504, 65504).astype(np.float16), tags, compression)
         return path
 
-    written = in_threads(write, zip(numbers, plate.code_values(numbers), strict=True))
-    first, *_ = progress.over(written, len(numbers))
-    return first
+    yield from in_threads(write, zip(numbers, plate.code_values(numbers), strict=True))
 
 
 def _whole_numbers(pixels: np.ndarray) -> np.ndarray:

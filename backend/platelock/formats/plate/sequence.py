@@ -27,6 +27,7 @@ from platelock.formats.plate.base import (
     parse_frames,
     size_changed,
 )
+from platelock.formats.stamps import Stamps
 
 _RED_PRIMARY_X = {0.735: colour.ACES, 0.713: colour.ACESCG}
 _BY_INTEROP_ID = {tag: colorspace for colorspace, tag in colour.INTEROP_IDS.items()}
@@ -41,6 +42,7 @@ class Sequence(Plate):
 
     files: dict[int, Path]  # in order; gaps lie outside `wanted`
     wanted: range
+    stamps: Stamps
 
     @classmethod
     def open(cls, footage: Path, settings: FootageSettings) -> Sequence:
@@ -50,6 +52,7 @@ class Sequence(Plate):
         wanted = range(max(chosen.start, numbers.start), min(chosen.stop, numbers.stop)) or numbers[:1]
         _refuse_gaps(files, wanted)
         check_length(len(wanted), files[wanted[0]])
+        stamps = Stamps(files.values())
         spec = read_header(files[wanted[0]])
         tag = spec.get_int_attribute("Orientation")
         orientation = Orientation(_EXIF_TURNS.get(tag, 0), tag in _EXIF_MIRRORED)
@@ -64,6 +67,7 @@ class Sequence(Plate):
             orientation=orientation,
             files=files,
             wanted=wanted,
+            stamps=stamps,
         )
 
     @property
@@ -109,6 +113,8 @@ class Sequence(Plate):
             pixels = _rgb(read_image(self.files[number]))
         except BadInput as error:
             raise BadInput(f"Frame {number} cannot be read: {error.cause}", error.remedy) from error
+        finally:
+            self.stamps.require_unchanged(self.files[number])
         pixels = self.orientation.upright(pixels)
         if (found := (pixels.shape[1], pixels.shape[0])) != self.size:
             raise size_changed(number, found, self.wanted[0], self.size)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -23,16 +23,18 @@ class Timeline:
     stamps: np.ndarray  # (count,) ascending, in the stream's time base; empty where the file cannot be sought
     fps: tuple[int, int]
     in_step: int  # for how many frames a player that steps through time, and trusts the header, shows the right one
+    order: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # each packet's frame index, if each has one
 
 
 def scan(path: Path, container: InputContainer, stream: av.VideoStream) -> tuple[Timeline, av.VideoFrame]:
     """The timeline, and the first frame: only that one is decoded."""
-    first, packets = None, []
+    first, packets, hidden = None, [], False
     for packet in container.demux(stream):
         if packet.is_corrupt:
             raise cut_short(path)
         if packet.size and not packet.is_discard:  # an edit list hides packets
             packets.append(packet.pts)
+        hidden |= packet.is_discard
         first = first or next(iter(stream.decode(packet)), None)
     if first is None:
         raise not_video(path)
@@ -41,7 +43,10 @@ def scan(path: Path, container: InputContainer, stream: av.VideoStream) -> tuple
     if first.pts is None or len(stamps) < len(packets) or container.format.name == "avi" or by_field:
         return Timeline(_decoded_count(path), np.empty(0, int), frame_rate(_frame_rate_of(stream, first)), 0), first
     # An open GOP puts packets before the first frame that never decode.
-    return _timed(np.sort([stamp for stamp in stamps if stamp >= first.pts]), container, stream), first
+    timeline = _timed(np.sort([stamp for stamp in stamps if stamp >= first.pts]), container, stream)
+    if not hidden and timeline.count == len(packets):
+        timeline = replace(timeline, order=np.searchsorted(timeline.stamps, np.array(packets)))
+    return timeline, first
 
 
 def least_count(path: Path, container: InputContainer, stream: av.VideoStream) -> int:

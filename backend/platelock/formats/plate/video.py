@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from itertools import chain, dropwhile, islice
 from pathlib import Path
@@ -17,6 +19,8 @@ from av.video.reformatter import ColorTrc, Interpolation, VideoReformatter
 
 from platelock.contract.errors import BadInput
 from platelock.contract.settings.footage import FootageSettings
+from platelock.core.parallel import in_threads
+from platelock.core.threads import thread_limit
 from platelock.formats import colour
 from platelock.formats.image import check_size
 from platelock.formats.numbered import digest_of
@@ -24,11 +28,13 @@ from platelock.formats.plate import quicktime
 from platelock.formats.plate.base import Orientation, Plate, Size, check_length, size_changed
 from platelock.formats.plate.container import check_whole, not_video, opened
 from platelock.formats.plate.timeline import Timeline, least_count, scan
+from platelock.formats.stamps import Stamps
 
 _HDR: dict[int, str] = {ColorTrc.SMPTE2084: colour.PQ, ColorTrc.ARIB_STD_B67: colour.HLG}
 _EXACT = Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 # One frame for each, at its first field's time. idet spares progressive pictures that are only tagged as interlaced.
 _DEINTERLACE = [("idet", ""), ("bwdif", "mode=send_frame:deint=interlaced")]
+_DEINTERLACE_LEAD = 4  # frames that those filters look back
 _CHROMA_AS_IN_BLENDER = [("setparams", "chroma_location=center")]  # it repeats each sample, whatever the file's siting
 _BLENDER_CODECS = {"av1", "dnxhd", "ffv1", "h264", "hevc", "mjpeg", "mpeg2video", "mpeg4", "prores", "vp8", "vp9"}
 
@@ -41,9 +47,11 @@ class Video(Plate):
     codec: str
     bits: int
     interlaced: bool
+    stamps: Stamps
 
     @classmethod
     def open(cls, path: Path, settings: FootageSettings) -> Video:
+        stamps = Stamps([path])
         try:
             with opened(path, "SLICE") as (container, stream):
                 check_size((stream.width, stream.height), str(path))
@@ -64,6 +72,7 @@ class Video(Plate):
                     codec=stream.codec.canonical_name,
                     bits=first.format.components[0].bits,
                     interlaced=first.interlaced_frame,
+                    stamps=stamps,
                 )
         except av.FFmpegError as error:
             raise not_video(path) from error
@@ -84,11 +93,15 @@ class Video(Plate):
         # Planar, because under these flags swscale is slow to pack 8-bit RGB, and garbles 16-bit.
         layout = "gbrp16le" if self.bits > 8 else "gbrp"
         width, height = self.orientation.size(size)
-        scaler, frames = VideoReformatter(), self._decoded(numbers[0], numbers[-1])
-        for number, frame in enumerate(_filtered(frames, filters) if filters else frames, numbers[0]):
-            if number in numbers:
-                rgb = scaler.reformat(frame, width, height, layout, interpolation=flags)
-                yield self.orientation.upright(rgb.to_ndarray())
+        first = max(numbers[0] - _DEINTERLACE_LEAD * self.interlaced, 1)
+        frames, scalers = self._decoded(first, numbers[-1]), threading.local()
+
+        def convert(frame: av.VideoFrame) -> np.ndarray:
+            scaler = vars(scalers).setdefault("scaler", VideoReformatter())
+            rgb = scaler.reformat(frame, width, height, layout, interpolation=flags, threads=1)
+            return self.orientation.upright(rgb.to_ndarray())
+
+        return in_threads(convert, islice(_filtered(frames, filters) if filters else frames, numbers[0] - first, None))
 
     def blender_obstacle(self, numbers: range) -> str:
         if self.interlaced:
@@ -99,11 +112,31 @@ class Video(Plate):
             return f"its codec is {self.codec}"
         return super().blender_obstacle(numbers)
 
+    def only_mistimed(self, numbers: range) -> bool:
+        """Whether Blender would show these frames rightly from a copy that `retime` made."""
+        retimable = self.codec in ("h264", "hevc") and len(self.timeline.order) > 0
+        return retimable and not (self.interlaced or super().blender_obstacle(numbers))
+
+    def retime(self, target: Path) -> None:
+        """Copy the compressed frames, untouched, into an MP4 that shows each for the same time."""
+        order, tick = self.timeline.order.tolist(), 1 / Fraction(*self.fps)
+        delay = max(index - place for index, place in enumerate(order))
+        with opened(self.path) as (container, stream), av.open(str(target), "w") as copy:
+            output = copy.add_stream_from_template(stream)
+            output.time_base = tick
+            packets = (packet for packet in container.demux(stream) if packet.size)
+            for index, (packet, place) in enumerate(zip(packets, order, strict=False)):
+                packet.stream, packet.time_base = output, tick
+                packet.pts, packet.dts, packet.duration = place, index - delay, 1
+                copy.mux(packet)
+        self.stamps.require_unchanged(self.path)
+
     def _decoded(self, first: int, last: int) -> Iterator[av.VideoFrame]:
         """Every frame from one number to the other. One that is lost is an error, as it would shift the rest."""
         stamps, number = self.timeline.stamps, first
         for threads in "AUTO", "SLICE":  # with frame threads, a bad packet takes good frames with it
             for frame in self._decoded_from(number, threads):
+                self.stamps.require_unchanged(self.path)
                 if frame.is_corrupt or (len(stamps) and frame.pts != stamps[number - 1]):
                     break
                 if (size := self.orientation.size((frame.width, frame.height))) != self.size:
@@ -112,6 +145,7 @@ class Video(Plate):
                 if number == last:
                     return
                 number += 1
+        self.stamps.require_unchanged(self.path)
         raise BadInput(
             f"{self.path} is damaged: frame {number} cannot be read.",
             "Copy or export it again, or solve a part with --frames.",
@@ -146,6 +180,7 @@ def _surviving(container: av.container.InputContainer, stream: av.VideoStream) -
 def _filtered(frames: Iterator[av.VideoFrame], filters: list[tuple[str, str]]) -> Iterator[av.VideoFrame]:
     first = next(frames)
     graph = av.filter.Graph()
+    graph.threads = thread_limit()
     source = graph.add_buffer(width=first.width, height=first.height, format=first.format, time_base=first.time_base)
     graph.link_nodes(source, *(graph.add(*each) for each in filters), graph.add("buffersink")).configure()
     for frame in chain([first], frames, [None]):

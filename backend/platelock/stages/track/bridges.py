@@ -14,6 +14,7 @@ from platelock.contract.progress import Progress
 from platelock.core.sfm import patches
 from platelock.core.sfm.descriptors import MIN_MATCHES, Described, epipolar_inliers, match, unit_vectors
 from platelock.core.sfm.observations import Observations
+from platelock.formats.journal import Journal
 from platelock.stages.track.pictures import Pictures
 
 _WELL_JOINED = 40  # shared tracks, with which two keyframes need no bridge
@@ -33,23 +34,36 @@ def shared_counts(seen: Observations, keyframes: np.ndarray) -> np.ndarray:
 
 
 def add_bridges(
-    pictures: Pictures, seen: Observations, keyframes: np.ndarray, exhaustive: bool, progress: Progress
+    pictures: Pictures,
+    seen: Observations,
+    keyframes: np.ndarray,
+    exhaustive: bool,
+    journal: Journal,
+    progress: Progress,
 ) -> tuple[Observations, np.ndarray]:
     """Returns `seen` with what was found, and the (B, 2) frames that are now bridged."""
     apart = shared_counts(seen, keyframes) < _WELL_JOINED
+
+    def describe(frame: int) -> Described:
+        return pictures[frame].described
+
+    def bridge(pair: tuple[int, int]) -> Observations | None:
+        a, b = pair
+        matches = match(described[a], described[b], guided=exhaustive)
+        if len(matches) < MIN_MATCHES:
+            return None
+        return _find_again(pictures, seen.at(keyframes[a]), keyframes[b], described[a], described[b], matches)
+
     bridges, found = [], []
     if exhaustive or apart.any():
-        described = [pictures[frame].described for frame in progress.part(0, 0.5).over(keyframes, len(keyframes))]
+        described = list(journal.each(describe, keyframes.tolist(), progress.part(0, 0.5)))
         pairs = (
             list(combinations(range(len(keyframes)), 2)) if exhaustive else sorted(set(_look_alikes(described, apart)))
         )
-        for a, b in progress.part(0.5, 1).over(pairs, len(pairs)):
-            matches = match(described[a], described[b], guided=exhaustive)
-            if len(matches) >= MIN_MATCHES:
-                again = _find_again(pictures, seen.at(keyframes[a]), keyframes[b], described[a], described[b], matches)
-                if len(again) >= _MIN_BRIDGE:
-                    bridges.append(keyframes[[a, b]])
-                    found.append(again)
+        for pair, again in zip(pairs, journal.each(bridge, pairs, progress.part(0.5, 1)), strict=True):
+            if again is not None and len(again) >= _MIN_BRIDGE:
+                bridges.append(keyframes[list(pair)])
+                found.append(again)
     if found:
         joined = Observations.join([seen, *found])
         _, first = np.unique(joined.frame.astype(np.int64) * joined.track_count + joined.track, return_index=True)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,22 +15,40 @@ import numpy as np
 from platelock.contract.errors import PlatelockError
 from platelock.core.sfm.observations import Observations
 from platelock.core.sfm.scene import LOG_FOCAL, Scene
+from platelock.core.threads import thread_limit
 
 
-def map_keyframes(blank: Scene, seen: Observations, bridges: np.ndarray, heartbeat: Callable[[], None]) -> list[Scene]:
-    """Copies of `blank` with the frames that each mapper could pose. `bridges` (B, 2) are frames far apart."""
+@contextmanager
+def mappers(
+    blank: Scene, seen: Observations, bridges: np.ndarray, heartbeat: Callable[[], None]
+) -> Iterator[list[Callable[[], Scene]]]:
+    """Start both mappers, if there are threads to spare.
+
+    Each function waits for one, and gives a copy of `blank` with the frames that it posed.
+    `bridges` (B, 2) are frames far apart that share tracks.
+    """
+
+    def start(folder: Path) -> Callable[[], Scene]:
+        launch = cache(lambda: running.enter_context(_child(views, folder)))
+        if thread_limit() != 1:
+            launch()
+
+        def wait() -> Scene:
+            child = launch()
+            while child.poll() is None:
+                heartbeat()
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(0.25)
+            return _read_poses(blank, folder)
+
+        return wait
+
     rays, focal_px = blank.camera_rays(seen), np.exp(blank.lens[LOG_FOCAL])
     with TemporaryDirectory(prefix="platelock-") as scratch, ExitStack() as running:
         views = Path(scratch, "views.npz")
         xy = focal_px * rays[:, :2] / rays[:, 2:]
         np.savez(views, frame=seen.frame, track=seen.track, xy=xy, size=blank.size, focal_px=focal_px, bridges=bridges)
-        folders = [Path(scratch, mapper) for mapper in ("global", "incremental")]
-        for child in [running.enter_context(_child(views, folder)) for folder in folders]:
-            while child.returncode is None:
-                heartbeat()
-                with suppress(subprocess.TimeoutExpired):
-                    child.wait(0.25)
-        return [_read_poses(blank, folder) for folder in folders]
+        yield [start(Path(scratch, mapper)) for mapper in ("global", "incremental")]
 
 
 @contextmanager

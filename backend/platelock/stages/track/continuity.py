@@ -36,10 +36,9 @@ def without_overlays(seen: Observations, frame_count: int, size: tuple[int, int]
     return seen if np.median(moving_cover(seen.centred(size), seen.track[overlay], size)) > 0.2 else seen[~overlay]
 
 
-def find_cuts(seen: Observations, frame_count: int, width: float) -> list[int]:
+def find_jumps(steps: np.ndarray, seen: Observations, width: float) -> list[int]:
     """The frames that no feature reaches, or only by a sudden jump, right after one that features did reach."""
-    steps = picture_steps(seen, frame_count)
-    known = np.nan_to_num(steps)
+    known, frame_count = np.nan_to_num(steps), len(steps)
     around = maximum_filter1d(known, 3, origin=1, mode="constant")
     around = np.maximum(np.r_[0, around[:-1]], np.r_[around[3:], np.zeros(min(3, frame_count))])
     tracked = np.bincount(seen.frame, minlength=frame_count) > 0

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import cv2
 import numpy as np
 
 from platelock.contract.progress import Progress
+from platelock.core.parallel import in_threads
 from platelock.core.sfm import patches
 from platelock.core.sfm.descriptors import epipolar_inliers, match
 from platelock.core.sfm.observations import Observations
 from platelock.core.sfm.patches import Patches
+from platelock.formats.journal import Journal
 from platelock.stages.track.pictures import Picture, Pictures
-from platelock.stages.track.shifts import coarse_flow, lucas_kanade, searched_flow
+from platelock.stages.track.shifts import coarse_flow, dense_flow, lucas_kanade, searched_flow
 
 MIN_LINK = 10  # features that must survive for two frames to count as joined
 _LONGEST_DROPOUT = 6  # frames of flash, blur or black that tracks are carried across
+_STEP_FRAMES, _STEP_PIXELS = 50, 25e6  # the most that is followed between two entries in the journal
 _SAME_PATCH = 0.93  # the correlation down to which a feature keeps its first patch
 _SIMILAR_PATCH = 0.7
 _ROUND_AT_BIRTH = 0.06
@@ -52,28 +57,80 @@ class _Live:
         )
 
 
-def follow_features(pictures: Pictures, wanted: int, progress: Progress) -> Observations:
-    """Positions are in OpenCV's pixel centres of the proxy."""
-    rows, issued, after_top_up = [], 0, np.inf
-    index, picture = 0, pictures[0]
-    live = _start(picture, np.empty((0, 2)), 0)
-    while True:
-        progress.report(index / len(pictures))
-        if len(live) <= 0.9 * after_top_up or index % 8 == 0:
-            born = _start(picture, _corners(picture, live.patches.xy, wanted), issued)
-            live, issued = live + born[born.patches.roundness > _ROUND_AT_BIRTH], issued + len(born)
-            after_top_up = len(live)
+@dataclass(frozen=True)
+class Front:
+    """How far the features have been followed."""
+
+    index: int
+    live: _Live
+    issued: int = 0  # track numbers
+    after_top_up: float = np.inf  # how many were alive then
+
+    @classmethod
+    def first(cls, pictures: Pictures, wanted: int) -> Front:
+        picture = pictures[0]
+        return cls(0, _start(picture, np.empty((0, 2)), 0)).topped_up(picture, wanted)
+
+    def topped_up(self, picture: Picture, wanted: int) -> Front:
+        if len(self.live) > 0.9 * self.after_top_up and self.index % 8:
+            return self
+        born = _start(picture, _corners(picture, self.live.patches.xy, wanted), self.issued)
+        live = self.live + born[born.patches.roundness > _ROUND_AT_BIRTH]
+        return Front(self.index, live, self.issued + len(born), len(live))
+
+    def seen(self) -> Observations:
+        live = self.live
         whiten = patches.whitening(live.patches, live.correlation)
-        rows.append(Observations(np.full(len(live), index, np.int32), live.track, live.patches.xy.copy(), whiten))
-        if index + 1 == len(pictures):
-            return Observations.join(rows).seen_at_least(2)
-        for target in range(index + 1, min(index + 2 + _LONGEST_DROPOUT, len(pictures))):
-            following = pictures[target]
-            if len(moved := _link(live, picture, following)):
-                index, picture, live = target, following, moved
-                break
-        else:
-            index, picture, live = index + 1, pictures[index + 1], live.none()
+        return Observations(np.full(len(live), self.index, np.int32), live.track, live.patches.xy.copy(), whiten)
+
+
+def follow_features(
+    pictures: Pictures, front: Front, last: int, wanted: int, journal: Journal, progress: Progress
+) -> tuple[Observations, Front]:
+    """From the front's frame to `last`, or past it across a dropout. Positions are in OpenCV's pixel centres."""
+    first, rows = front.index, [front.seen()]
+    stride = int(np.clip(_STEP_PIXELS / np.prod(pictures.proxy.size), 1, _STEP_FRAMES))
+
+    def follow(front: Front, stop: int) -> tuple[Observations, Front]:
+        rows, picture = [], pictures[front.index]
+        ahead = _running_ahead(pictures, front.index, stop)
+        while front.index < stop:
+            progress.report((front.index - first) / (last - first))
+            _, following, flow = next(each for each in ahead if each[0] > front.index)
+            index, picture, live = _reach(pictures, front, picture, following, flow)
+            front = replace(front, index=index, live=live).topped_up(picture, wanted)
+            rows.append(front.seen())
+        return Observations.join(rows), front
+
+    while front.index < last:
+        seen, front = journal.step(follow, front, min(front.index + stride, last))
+        rows.append(seen)
+    return Observations.join(rows), front
+
+
+def _running_ahead(pictures: Pictures, first: int, last: int) -> Iterator[tuple[int, Picture, np.ndarray]]:
+    """Each picture after the first, with the flow into it. Neither depends on the tracks, so other cores make them."""
+
+    def prepared(index: int) -> tuple[int, Picture]:
+        picture = pictures[index]
+        _ = picture.smooth, picture.detail, picture.small
+        return index, picture
+
+    pairs = pairwise(in_threads(prepared, range(first, last + 1)))
+    return in_threads(lambda pair: (*pair[1], dense_flow(pair[0][1], pair[1][1])), pairs)
+
+
+def _reach(
+    pictures: Pictures, front: Front, picture: Picture, following: Picture, flow: np.ndarray
+) -> tuple[int, Picture, _Live]:
+    """The next frame that the features reach; if there is none soon, the very next, with no features."""
+    if len(moved := _link(front.live, picture, following, flow)) or len(front.live) < MIN_LINK:
+        return front.index + 1, following, moved
+    for index in range(front.index + 2, min(front.index + 2 + _LONGEST_DROPOUT, len(pictures))):
+        later = pictures[index]
+        if len(moved := _link(front.live, picture, later, dense_flow(picture, later))):
+            return index, later, moved
+    return front.index + 1, following, moved
 
 
 def _start(picture: Picture, xy: np.ndarray, first_track: int) -> _Live:
@@ -95,33 +152,29 @@ def _corners(picture: Picture, taken: np.ndarray, wanted: int) -> np.ndarray:
     return np.empty((0, 2)) if found is None else found.reshape(-1, 2)[strength.ravel() > _FAINTEST_CORNER]
 
 
-def _link(live: _Live, before: Picture, after: Picture) -> _Live:
+def _link(live: _Live, before: Picture, after: Picture, flow: np.ndarray) -> _Live:
     """The features that reach the next picture; none, if too few do to believe."""
     if len(live) < MIN_LINK:
         return live.none()
-    moved = _move(live, before, after, None)
+    moved = _move(live, _Step(before, after, after, np.eye(3)), flow)
     if len(moved) < 0.5 * len(live):
         pairs = match(before.described, after.described)
         homography = _homography(before.described.xy[pairs[:, 0]], after.described.xy[pairs[:, 1]])
         if homography is not None:
-            moved = max(moved, _move(live, before, after, homography), key=len)
+            flags, size = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, after.grey.shape[::-1]
+            warped = cv2.warpPerspective(after.grey, homography, size, None, flags, cv2.BORDER_REPLICATE)
+            step = _Step(before, replace(after, grey=warped), after, homography)
+            moved = max(moved, _move(live, step, dense_flow(before, step.aligned)), key=len)
     if len(moved) < 0.3 * len(live):  # across a cut, a few features always find a look-alike
         moved = moved[epipolar_inliers(live.xy_of(moved.track), moved.patches.xy, 1.5)[1]]
         return moved if len(moved) >= max(MIN_LINK, min(2 * MIN_LINK, 0.1 * len(live))) else live.none()
     return moved
 
 
-def _move(live: _Live, before: Picture, after: Picture, homography: np.ndarray | None) -> _Live:
+def _move(live: _Live, step: _Step, flow: np.ndarray) -> _Live:
     """Start from dense flow. That is lost on blank walls, so what fails starts again from how the rest moved."""
-    aligned = after
-    if homography is None:
-        homography = np.eye(3)
-    else:
-        flags, size = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, after.grey.shape[::-1]
-        warped = cv2.warpPerspective(after.grey, homography, size, None, flags, cv2.BORDER_REPLICATE)
-        aligned = replace(after, grey=warped)
-    step = _Step(before, aligned, after, homography)
-    moved = step.carry(live, live.patches.xy + coarse_flow(before, aligned, live.patches.xy), levels=1)
+    before, aligned, homography = step.before, step.aligned, step.homography
+    moved = step.carry(live, live.patches.xy + coarse_flow(before, flow, live.patches.xy), levels=1)
     overall = _homography(live.xy_of(moved.track), moved.patches.xy)
     if overall is None:
         return moved

@@ -15,7 +15,8 @@ from platelock.core.sfm.jacobians import TRAVEL, TURN, ZOOM
 from platelock.core.sfm.observations import Observations
 from platelock.core.sfm.place import triangulate
 from platelock.core.sfm.scene import K1, LOG_FOCAL, Scene
-from platelock.stages.track.colmap import map_keyframes
+from platelock.formats.journal import Journal
+from platelock.stages.track.colmap import mappers
 
 _LEAST_PARALLAX_PX = 0.4
 _FEW = 0.12  # of the tracks: what one actor usually covers
@@ -34,16 +35,19 @@ class Evidence:
     bridges: np.ndarray
     unknowns: Unknowns
     settings: CameraSettings
+    journal: Journal
     heartbeat: Callable[[], None]
 
 
 def recognise(evidence: Evidence) -> tuple[Fit | None, bool]:
     """The best solve, if there is one, and whether its parallax could be that of a moving thing instead."""
     motion, seen = evidence.settings.motion, evidence.seen
-    turning = _turning(evidence)
     if motion == "tripod":
-        return turning, False
-    travelling = _travelling(evidence, turning.scene)
+        return _turning(evidence), False
+    with mappers(evidence.blank, seen, evidence.bridges, evidence.heartbeat) as running:
+        turning = _turning(evidence)
+        mapped = _adjusted(running, evidence)
+    travelling = _travelling(evidence, turning.scene, mapped)
     if travelling is None:
         return (turning if motion == "auto" else None), True
 
@@ -63,38 +67,42 @@ def recognise(evidence: Evidence) -> tuple[Fit | None, bool]:
 
 
 def _turning(evidence: Evidence) -> Fit:
-    scene, seen = evidence.blank.copy(), evidence.seen
-    scene.posed[seen.frame[0]] = True
-    aim(scene, seen.at(seen.frame[0]))
     unknowns = replace(evidence.unknowns, frame=TURN)
-    grow(scene, seen, unknowns)
-    return _with_or_without_zoom(scene, unknowns, evidence)
+
+    def grown() -> Scene:
+        scene, seen = evidence.blank.copy(), evidence.seen
+        scene.posed[seen.frame[0]] = True
+        aim(scene, seen.at(seen.frame[0]))
+        grow(scene, seen, unknowns)
+        return scene
+
+    return _with_or_without_zoom(evidence.journal.step(grown), unknowns, evidence)
 
 
-def _travelling(evidence: Evidence, turning: Scene) -> Fit | None:
-    """The global mapper copes with little parallax, and the incremental one with wrong matches. Each fails alone.
+def _adjusted(running: list[Callable[[], Scene]], evidence: Evidence) -> list[Fit]:
+    """The global mapper copes with little parallax, and the incremental one with wrong matches. Each fails alone."""
+    unknowns = replace(evidence.unknowns, frame=TURN + TRAVEL)
+    scenes = (evidence.journal.step(wait) for wait in running)
+    return [_with_or_without_zoom(scene, unknowns, evidence) for scene in scenes if scene.posed.sum() >= 2]
 
-    Both need a fair focal length. So they run again from the one that the shot's turns, or else their result, suggest.
-    """
-    seen, unknowns = evidence.seen, replace(evidence.unknowns, frame=TURN + TRAVEL)
 
-    def from_focal(log_focal: float) -> list[Fit]:
-        blank = evidence.blank.copy()
-        blank.lens[LOG_FOCAL] = log_focal
-        mapped = map_keyframes(blank, seen, evidence.bridges, evidence.heartbeat)
-        return [_with_or_without_zoom(scene, unknowns, evidence) for scene in mapped if scene.posed.sum() >= 2]
+def _travelling(evidence: Evidence, turning: Scene, fits: list[Fit]) -> Fit | None:
+    """The mappers need a fair focal length. So they run again from the one that the turns, or else `fits`, suggest."""
+    seen = evidence.seen
 
     def best_of(fits: list[Fit]) -> Fit:
         handicap = [1.1 if fit.unknowns.zooms else 1.0 for fit in fits]
         return fits[int((costs([fit.scene for fit in fits], seen) * handicap).argmin())]
 
     first = evidence.blank.lens[LOG_FOCAL]
-    fits = from_focal(first)
     mostly_turns = np.median(_track_errors_px(turning, seen)) < _MOSTLY_TURNS_PX
     second = (turning if mostly_turns or not fits else best_of(fits).scene).lens[LOG_FOCAL]
     if abs(second - first) > _FAIR_FOCAL:
-        fits += from_focal(second)
-    return _right_way_out(best_of(fits), seen) if fits else None
+        blank = evidence.blank.copy()
+        blank.lens[LOG_FOCAL] = second
+        with mappers(blank, seen, evidence.bridges, evidence.heartbeat) as running:
+            fits = fits + _adjusted(running, evidence)
+    return evidence.journal.step(_right_way_out, best_of(fits), seen) if fits else None
 
 
 def _right_way_out(fit: Fit, seen: Observations) -> Fit:
@@ -132,11 +140,11 @@ def _with_or_without_zoom(start: Scene, unknowns: Unknowns, evidence: Evidence) 
 
     choice = evidence.settings.zoom
     if choice == "off":
-        return solved(unknowns)
-    zoom = solved(replace(unknowns, frame=unknowns.frame + ZOOM))
+        return evidence.journal.step(solved, unknowns)
+    zoom = evidence.journal.step(solved, replace(unknowns, frame=unknowns.frame + ZOOM))
     if choice == "on":
         return zoom
-    fixed = solved(unknowns)
+    fixed = evidence.journal.step(solved, unknowns)
     fixed_cost, zoom_cost = costs([fixed.scene, zoom.scene], evidence.seen)
     curve = zoom.scene.log_zoom[zoom.scene.posed]
     # A hand on a zoom ring makes a long, smooth change. Noise that a free focal length soaks up does not.

@@ -16,6 +16,7 @@ from platelock.core.sfm.jacobians import ZOOM
 from platelock.core.sfm.observations import Observations, median_by
 from platelock.core.sfm.place import MIN_POINTS, refine_poses, resect
 from platelock.core.sfm.scene import CENTRE_X, CENTRE_Y, K1, K2, LOG_FOCAL, READOUT, Scene
+from platelock.formats.journal import Journal
 
 _WHOLE_LENS = (K1, K2, CENTRE_X, CENTRE_Y)
 _WORTH_A_TERM = 0.01  # the share of the cost that a lens term must save
@@ -27,38 +28,48 @@ _ROLLING_ERROR = 0.6
 
 
 def refine(
-    fit: Fit, seen: Observations, keyed: Observations, settings: CameraSettings, progress: Progress
+    fit: Fit, seen: Observations, keyed: Observations, settings: CameraSettings, journal: Journal, progress: Progress
 ) -> tuple[Fit, float]:
     """Returns the solve, and the standard deviation of its log focal length. `keyed` is `seen` on the keyframes."""
-    settle(fit.scene, keyed, fit.unknowns, rounds=1)
-    grow(fit.scene, keyed, fit.unknowns)
+    fit = journal.step(_pose_keyframes, fit, keyed)
     progress.report(0.2)
-    _pose_between(fit.scene, seen, np.flatnonzero(fit.scene.posed), fit.unknowns)
+    fit = journal.step(_pose_between, fit, seen)
     progress.report(0.4)
     if settings.rolling_shutter != "off":
-        fit = _solve_shutter(fit, seen, keyed, settings.rolling_shutter == "on")
+        fit = journal.step(_solve_shutter, fit, seen, keyed, settings.rolling_shutter == "on", journal)
     progress.report(0.6)
     if settings.distortion != "off":
-        fit = _choose_lens(fit, keyed, settings.distortion == "on")
-    deviation = _settle_lens(fit, keyed)
+        fit = journal.step(_choose_lens, fit, keyed, settings.distortion == "on", journal)
+    fit, deviation = journal.step(_settle_lens, fit, keyed)
     if deviation > _SURE_FOCAL and len(keyed) < _MOST_OBSERVATIONS:
         # Little tells the focal length here, such as the bumps of a straight drive, so more frames are heard.
         keyed = seen.on(np.union1d(keyed.frame, np.unique(seen.frame)[:: len(seen) // _MOST_OBSERVATIONS + 1]))
-        _pose_all(fit.scene, keyed, seen, fit.unknowns)
+        fit = journal.step(_pose_all, fit, keyed, seen)
         # Lens terms too small to earn their place would still bias it. With few tracks, they add more noise than that.
         if settings.distortion != "off" and len(keyed) > _PLENTY:
             fit = Fit(fit.scene, replace(fit.unknowns, lens=tuple(sorted({*fit.unknowns.lens, *_WHOLE_LENS}))))
-        _settle_lens(fit, keyed)
+        fit, _ = journal.step(_settle_lens, fit, keyed)
     progress.report(0.8)
-    _pose_all(fit.scene, keyed, seen, fit.unknowns)
+    fit = journal.step(_pose_all, fit, keyed, seen)
     if fit.scene.lens[READOUT] and settings.rolling_shutter == "auto":
-        fit = _flatten_if_close(fit, seen, keyed)
+        fit = journal.step(_flatten_if_close, fit, seen, keyed)
     return fit, deviation
 
 
-def _settle_lens(fit: Fit, keyed: Observations) -> float:
+def _pose_keyframes(fit: Fit, keyed: Observations) -> Fit:
+    settle(fit.scene, keyed, fit.unknowns, rounds=1)
+    grow(fit.scene, keyed, fit.unknowns)
+    return fit
+
+
+def _adjusted(fit: Fit, kept: Observations, steps: int) -> Fit:
+    adjust(fit.scene, kept, fit.unknowns, steps)
+    return fit
+
+
+def _settle_lens(fit: Fit, keyed: Observations) -> tuple[Fit, float]:
     deviation = settle(fit.scene, keyed, fit.unknowns, rounds=2)
-    return float(dict(zip(fit.unknowns.lens, deviation, strict=True)).get(LOG_FOCAL, 0.0))
+    return fit, float(dict(zip(fit.unknowns.lens, deviation, strict=True)).get(LOG_FOCAL, 0.0))
 
 
 def _flatten_if_close(fit: Fit, seen: Observations, keyed: Observations) -> Fit:
@@ -71,13 +82,14 @@ def _flatten_if_close(fit: Fit, seen: Observations, keyed: Observations) -> Fit:
     scene.lens[READOUT] = 0
     refine_poses(scene, seen.of(kept.track), unknowns.frame)
     settle(scene, keyed, unknowns, rounds=1, steps=3)
-    _pose_all(scene, keyed, seen, unknowns)
+    _pose_all(Fit(scene, unknowns), keyed, seen)
     rolling, whole = (np.median(each.errors(each.usable(kept))) for each in (fit.scene, scene))
     return fit if rolling < _ROLLING_ERROR * whole else Fit(scene, unknowns)
 
 
-def _pose_between(scene: Scene, seen: Observations, keyframes: np.ndarray, unknowns: Unknowns) -> None:
+def _pose_between(fit: Fit, seen: Observations) -> Fit:
     """Start each other frame between its keyframes, or from nothing where that is too far off."""
+    scene, unknowns, keyframes = fit.scene, fit.unknowns, np.flatnonzero(fit.scene.posed)
     others = np.setdiff1d(seen.frame, keyframes)
     times = others.clip(keyframes[0], keyframes[-1])
     scene.R_camera_world[others] = Slerp(keyframes, Rotation.from_matrix(scene.R_camera_world[keyframes]))(
@@ -90,6 +102,7 @@ def _pose_between(scene: Scene, seen: Observations, keyframes: np.ndarray, unkno
     steady = scene.usable(steady)
     refine_poses(scene, steady.on(others), unknowns.frame)
     _rescue(scene, steady, unknowns)
+    return fit
 
 
 def _rescue(scene: Scene, seen: Observations, unknowns: Unknowns) -> None:
@@ -104,24 +117,29 @@ def _rescue(scene: Scene, seen: Observations, unknowns: Unknowns) -> None:
                 scene.R_camera_world[frame], scene.centre[frame] = pose
 
 
-def _solve_shutter(fit: Fit, seen: Observations, keyed: Observations, always: bool) -> Fit:
+def _solve_shutter(fit: Fit, seen: Observations, keyed: Observations, always: bool, journal: Journal) -> Fit:
     """Alternate the readout, which needs each frame's speed, and the poses that the speeds come from."""
     kept = trusted(fit.scene, keyed, fit.unknowns.travels)
-    adjust(fit.scene, kept, fit.unknowns, steps=5)
-    scene, unknowns = fit.scene.copy(), replace(fit.unknowns, lens=(*fit.unknowns.lens, READOUT))
+    fit = journal.step(_adjusted, fit, kept, 5)
+
+    def posed(fit: Fit) -> Fit:
+        refine_poses(fit.scene, seen.of(kept.track), fit.unknowns.frame, steps=2)
+        fit.scene.measure_rates()
+        return fit
+
+    rolling = Fit(fit.scene.copy(), replace(fit.unknowns, lens=(*fit.unknowns.lens, READOUT)))
+    rolling.scene.measure_rates()
     for attempt in range(3):
-        scene.measure_rates()
-        adjust(scene, kept, unknowns, steps=4)
+        rolling = journal.step(_adjusted, rolling, kept, 4)
         if not attempt and not always:
-            whole, rolling = costs([fit.scene, scene], kept)
-            if rolling > (1 - _WORTH_A_SHUTTER) * whole or not 0.03 < abs(scene.lens[READOUT]) < 1.2:
+            whole_cost, rolling_cost = costs([fit.scene, rolling.scene], kept)
+            if rolling_cost > (1 - _WORTH_A_SHUTTER) * whole_cost or not 0.03 < abs(rolling.scene.lens[READOUT]) < 1.2:
                 return fit
-        refine_poses(scene, seen.of(kept.track), unknowns.frame, steps=2)
-    scene.measure_rates()
-    return Fit(scene, unknowns)
+        rolling = journal.step(posed, rolling)
+    return rolling
 
 
-def _choose_lens(fit: Fit, keyed: Observations, always_distorted: bool) -> Fit:
+def _choose_lens(fit: Fit, keyed: Observations, always_distorted: bool, journal: Journal) -> Fit:
     """The fewest lens terms that fit nearly as well as any, because a needless one trades off against the poses."""
     kept = trusted(fit.scene, keyed, fit.unknowns.travels)
     plain = tuple(term for term in fit.unknowns.lens if term != K1)
@@ -130,14 +148,14 @@ def _choose_lens(fit: Fit, keyed: Observations, always_distorted: bool) -> Fit:
     for terms in choices:
         scene, unknowns = fit.scene.copy(), replace(fit.unknowns, lens=plain + terms)
         scene.lens[K1] *= K1 in terms
-        adjust(scene, kept, unknowns, steps=6)
-        fits.append(Fit(scene, unknowns))
+        fits.append(journal.step(_adjusted, Fit(scene, unknowns), kept, 6))
     cost = costs([each.scene for each in fits], kept)
     return fits[int((cost * (1 + _WORTH_A_TERM) ** np.array([len(terms) for terms in choices])).argmin())]
 
 
-def _pose_all(scene: Scene, keyed: Observations, seen: Observations, unknowns: Unknowns) -> None:
+def _pose_all(fit: Fit, keyed: Observations, seen: Observations) -> Fit:
     """Fit every frame to the same points in the same way, so that the path has no tick at the keyframes."""
+    scene, unknowns = fit.scene, fit.unknowns
     steady = scene.usable(seen.of(trusted(scene, keyed, unknowns.travels).track))
     refine_poses(scene, steady, unknowns.frame, steps=2)
     _rescue(scene, steady, unknowns)
@@ -148,3 +166,4 @@ def _pose_all(scene: Scene, keyed: Observations, seen: Observations, unknowns: U
         curve = make_smoothing_spline(times, scene.log_zoom[times])(times)
         scene.log_zoom[times] = curve - curve[0]
         refine_poses(scene, kept, unknowns.frame[: -len(ZOOM)], steps=2)
+    return fit

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from platelock.contract.shot import Frame, Tracks
 from platelock.core.sfm.observations import median_by
-from platelock.core.sfm.scene import CENTRE_X
+from platelock.core.sfm.scene import CENTRE_X, Scene
 from platelock.formats.proxy import Proxy
 from platelock.stages.track.solve import Solution
 from platelock.stages.track.world import USUAL_DISTANCE_M
@@ -21,17 +23,29 @@ def plate_scale(proxy: Proxy) -> np.ndarray:
     return np.divide(proxy.plate_size, proxy.size)
 
 
-def plate_frames(solution: Solution, proxy: Proxy, pixel_aspect: float) -> tuple[list[Frame], float]:
-    """The frames, and the median error of the witness tracks in plate pixels."""
-    scene, witnesses, scale = solution.scene, solution.witnesses, plate_scale(proxy)
-    # Rounding the proxy's size must not make square pixels oblong.
-    focal_scale = np.sqrt(scale.prod()) * np.array([pixel_aspect**-0.5, pixel_aspect**0.5])
+@dataclass(frozen=True)
+class Grades:
+    """Median errors of the witness tracks, in plate pixels; NaN where there are none."""
+
+    overall_px: float
+    error_px: np.ndarray  # (N,)
+    weak: np.ndarray  # (N,) bool
+
+
+def grade(solution: Solution, proxy: Proxy) -> Grades:
+    scene, witnesses, scale = solution.scene, solution.witnesses, float(plate_scale(proxy).mean())
     errors = scene.errors_px(witnesses)
     error = median_by(witnesses.frame, errors, len(proxy))
     overall = float(np.median(errors)) if len(errors) else np.nan
-    weak = (error > max(_WEAK_PX, 2.5 * overall)) | (
-        np.bincount(solution.kept.frame, minlength=len(proxy)) < _WEAK_SUPPORT
-    )
+    support = np.bincount(solution.kept.frame, minlength=len(proxy))
+    weak = (error > max(_WEAK_PX, 2.5 * overall)) | (support < _WEAK_SUPPORT)
+    return Grades(overall * scale, error * scale, weak & scene.posed)
+
+
+def plate_frames(scene: Scene, grades: Grades, proxy: Proxy, pixel_aspect: float) -> list[Frame]:
+    scale = plate_scale(proxy)
+    # Rounding the proxy's size must not make square pixels oblong.
+    focal_scale = np.sqrt(scale.prod()) * np.array([pixel_aspect**-0.5, pixel_aspect**0.5])
     frames = []
     for index, (number, focal_px) in enumerate(zip(proxy.numbers, scene.focal_px, strict=True)):
         if not scene.posed[index]:
@@ -40,9 +54,9 @@ def plate_frames(solution: Solution, proxy: Proxy, pixel_aspect: float) -> tuple
         T, K = np.eye(4), np.diag([*focal_px * focal_scale, 1.0])
         T[:3, :3], T[:3, 3] = scene.R_camera_world[index].T, scene.centre[index]
         K[:2, 2] = scene.lens[CENTRE_X:] * scale + np.divide(proxy.plate_size, 2)
-        error_px = float(error[index] * scale.mean()) if np.isfinite(error[index]) else None
-        frames.append(Frame(number, True, T, K, scene.distortion, error_px, bool(weak[index])))
-    return frames, overall * float(scale.mean())
+        error_px = float(grades.error_px[index]) if np.isfinite(grades.error_px[index]) else None
+        frames.append(Frame(number, True, T, K, scene.distortion, error_px, bool(grades.weak[index])))
+    return frames
 
 
 def plate_tracks(solution: Solution, proxy: Proxy) -> Tracks:

@@ -8,10 +8,14 @@ from platelock.stages.track.pictures import Picture
 _TEMPLATE, _REACH = 5, 32  # radii, in pixels of the small picture
 
 
-def coarse_flow(before: Picture, after: Picture, xy: np.ndarray) -> np.ndarray:
+def dense_flow(before: Picture, after: Picture) -> np.ndarray:
+    """Between the small pictures."""
     dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     dis.setFinestScale(1)
-    flow = dis.calc(before.small, after.small, None)
+    return dis.calc(before.small, after.small, None)
+
+
+def coarse_flow(before: Picture, flow: np.ndarray, xy: np.ndarray) -> np.ndarray:
     factor = before.small.shape[1] / before.grey.shape[1]
     return (
         cv2.remap(flow, xy[None] * np.float32(factor), None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)[0] / factor

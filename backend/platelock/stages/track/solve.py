@@ -14,6 +14,7 @@ from platelock.core.sfm.keyframes import thin
 from platelock.core.sfm.observations import Observations, median_by
 from platelock.core.sfm.place import MIN_POINTS, triangulate
 from platelock.core.sfm.scene import K1, LOG_FOCAL, Scene
+from platelock.formats.journal import Journal
 from platelock.stages.track.locked import tracks_of_locked_set
 from platelock.stages.track.motion import Evidence, recognise
 from platelock.stages.track.movers import clear_of_movers, moving_cover, moving_tracks
@@ -36,6 +37,7 @@ class Tracked:
     seen: Observations
     keyframes: np.ndarray
     bridges: np.ndarray
+    cuts: list[int]
     size: tuple[int, int]
     frame_count: int
     track_count: int
@@ -59,7 +61,7 @@ class Solution:
 
 
 def solve(
-    tracked: Tracked, usual_px: float, known_px: float, settings: CameraSettings, progress: Progress
+    tracked: Tracked, usual_px: float, known_px: float, settings: CameraSettings, journal: Journal, progress: Progress
 ) -> Solution | None:
     """The focal length is `known_px`, or if that is 0 is solved from `usual_px`, which stands if nothing tells it."""
     still = tracks_of_locked_set(tracked.seen, tracked.size) if settings.motion in ("auto", "locked") else None
@@ -68,14 +70,14 @@ def solve(
         scene = Scene.empty(tracked.size, known_px or usual_px, tracked.frame_count, tracked.track_count)
         scene.posed[tracked.seen.frame] = True
         return _finish(Fit(scene, Unknowns(frame=())), "locked", False, *_hold_out(seen))
-    free = _solve_the_set(tracked, usual_px, False, settings, progress.part(0, 0.5 if known_px else 1))
+    free = _solve_the_set(tracked, usual_px, False, settings, journal, progress.part(0, 0.5 if known_px else 1))
     if not known_px:
         return free
 
     # A mistyped lens still solves, into a bent world or a zoom that never was. The free solve shows that up.
     if free and not free.zooms and settings.zoom == "auto":
         settings = replace(settings, zoom="off")
-    given = _solve_the_set(tracked, known_px, True, settings, progress.part(0.5, 1))
+    given = _solve_the_set(tracked, known_px, True, settings, journal, progress.part(0.5, 1))
     if given and free and free.focal_solved and given.error_px > _CLEARLY_WORSE * free.error_px:
         better = float(np.exp(free.scene.lens[LOG_FOCAL]))
         return replace(given, better_focal_px=better if abs(better / known_px - 1) > 0.05 else None)
@@ -83,10 +85,10 @@ def solve(
 
 
 def _solve_the_set(
-    tracked: Tracked, focal_px: float, focal_known: bool, settings: CameraSettings, progress: Progress
+    tracked: Tracked, focal_px: float, focal_known: bool, settings: CameraSettings, journal: Journal, progress: Progress
 ) -> Solution | None:
     def attempt(seen: Observations, progress: Progress) -> Solution | None:
-        return _solve_tracks(replace(tracked, seen=seen), focal_px, focal_known, settings, progress)
+        return _solve_tracks(replace(tracked, seen=seen), focal_px, focal_known, settings, journal, progress)
 
     solution = attempt(tracked.seen, progress.part(0, 0.9))
     if solution is None:
@@ -109,7 +111,7 @@ def _solve_the_set(
 
 
 def _solve_tracks(
-    tracked: Tracked, focal_px: float, focal_known: bool, settings: CameraSettings, progress: Progress
+    tracked: Tracked, focal_px: float, focal_known: bool, settings: CameraSettings, journal: Journal, progress: Progress
 ) -> Solution | None:
     seen, witnesses = _hold_out(tracked.seen)
     keyed = seen.on(tracked.keyframes).seen_at_least(2)
@@ -119,7 +121,8 @@ def _solve_tracks(
     lens = (() if focal_known else (LOG_FOCAL,)) + (() if settings.distortion == "off" else (K1,))
     unknowns = Unknowns(lens=lens, usual_log_focal=np.log(focal_px))
     few = thin(keyed, tracked.size, _TRACKS_PER_FRAME)
-    fit, doubtful = recognise(Evidence(blank, few, tracked.bridges, unknowns, settings, lambda: progress.report(0.1)))
+    evidence = Evidence(blank, few, tracked.bridges, unknowns, settings, journal, lambda: progress.report(0.1))
+    fit, doubtful = journal.step(recognise, evidence)
     if fit is None or fit.scene.posed.sum() < 2:
         return None
     if (
@@ -128,13 +131,13 @@ def _solve_tracks(
         and _keystone_px(fit.scene) < _KEYSTONE_FOR_DISTORTION_PX
     ):
         return _solve_tracks(
-            tracked, focal_px, focal_known, replace(settings, motion="tripod", distortion="off"), progress
+            tracked, focal_px, focal_known, replace(settings, motion="tripod", distortion="off"), journal, progress
         )
-    fit, focal_deviation = refine(fit, seen, keyed, settings, progress.part(0.4, 1))
+    fit, focal_deviation = journal.step(refine, fit, seen, keyed, settings, journal, progress.part(0.4, 1))
     if not focal_known and (focal_deviation > _VAGUE_FOCAL or _keystone_px(fit.scene) < _LEAST_KEYSTONE_PX):
-        return _solve_tracks(tracked, focal_px, True, settings, progress.part(0.9, 1))
+        return _solve_tracks(tracked, focal_px, True, settings, journal, progress.part(0.9, 1))
     motion = "free" if fit.unknowns.travels else "tripod"
-    return replace(_finish(fit, motion, not focal_known, seen, witnesses), doubtful=doubtful)
+    return replace(journal.step(_finish, fit, motion, not focal_known, seen, witnesses), doubtful=doubtful)
 
 
 def _hold_out(seen: Observations) -> tuple[Observations, Observations]:

@@ -6,9 +6,10 @@ import numpy as np
 
 from platelock.contract.errors import UnsolvableShot
 from platelock.contract.settings.camera import CameraSettings
-from platelock.contract.shot import Frame, Shot
+from platelock.contract.shot import Shot
 from platelock.contract.words import frame_list
 from platelock.core.sfm.scene import READOUT
+from platelock.stages.track.result import Grades
 from platelock.stages.track.solve import Solution
 
 LEAST_SOLVED = 0.7  # of the frames
@@ -49,9 +50,10 @@ def with_suspects(refusal: UnsolvableShot, settings: CameraSettings, masked: boo
     )
 
 
-def verdict(frames: list[Frame], error_px: float, long_side: int, solution: Solution) -> str:
+def verdict(grades: Grades, long_side: int, solution: Solution) -> str:
+    error_px, posed = grades.overall_px, solution.scene.posed
     relative = error_px / max(long_side, 640) * 1000
-    many_weak = np.mean([frame.weak for frame in frames]) > _MANY_WEAK
+    many_weak = grades.weak.mean() > _MANY_WEAK
     if not relative < (_WRONG if not many_weak else _GOOD if solution.crowded else _USABLE):
         raise UnsolvableShot(
             f"No camera fits this shot: the best one misses its features by {error_px:.1f} px."
@@ -59,8 +61,8 @@ def verdict(frames: list[Frame], error_px: float, long_side: int, solution: Solu
             else "Too few features last long enough to check any camera against.",
             "Mask what moves with --masks or --ignore, or solve a part with --frames.",
         )
-    if unsolved := sum(not frame.solved for frame in frames):
-        return f"Partly solved: {error_px:.2f} px, with no camera on {unsolved} of {len(frames)} frames."
+    if unsolved := np.count_nonzero(~posed):
+        return f"Partly solved: {error_px:.2f} px, with no camera on {unsolved} of {len(posed)} frames."
     if relative > _USABLE or many_weak or solution.better_focal_px:
         return f"Rough: {error_px:.2f} px. Objects may slide."
     return f"{'Good' if relative < _GOOD else 'Usable'}: {error_px:.2f} px."

@@ -1,0 +1,78 @@
+"""From the pictures to the tracks that a solve needs, a stretch at a time, so that a long shot never holds them all."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from platelock.contract.progress import Progress
+from platelock.contract.settings.camera import CameraSettings
+from platelock.core.sfm.keyframes import choose_keyframes, thin
+from platelock.core.sfm.observations import Observations
+from platelock.formats.journal import Journal
+from platelock.stages.track import verdict
+from platelock.stages.track.bridges import add_bridges
+from platelock.stages.track.continuity import find_jumps, largest_part, picture_steps, without_overlays
+from platelock.stages.track.follow import Front, follow_features
+from platelock.stages.track.pictures import Pictures
+from platelock.stages.track.solve import Tracked
+
+_STRETCH = 300  # frames; a longer shot shares out what this many would hold, between its keyframes
+_FEWEST_BETWEEN = 100  # tracks on a frame
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    seen: Observations
+    keyframes: np.ndarray
+    steps: np.ndarray  # `picture_steps` of its own frames
+    front: Front
+
+
+def gather_tracks(pictures: Pictures, settings: CameraSettings, journal: Journal, progress: Progress) -> Tracked:
+    size, numbers = pictures.proxy.size, pictures.proxy.numbers
+    seen, keyframes, steps = _follow_all(pictures, settings, journal, progress.part(0, 0.85))
+    verdict.require_enough(np.unique(seen.frame), numbers, [])
+    cuts = find_jumps(steps, seen, size[0])
+    exhaustive = settings.matching == "exhaustive"
+    seen, bridges = add_bridges(pictures, seen, keyframes, exhaustive, journal, progress.part(0.85, 1))
+    frames = largest_part(seen, keyframes)
+    verdict.require_enough(frames, numbers, cuts)
+    seen = seen.on(frames).centred(size)
+    return Tracked(seen, np.intersect1d(keyframes, frames), bridges, cuts, size, len(numbers), seen.track_count)
+
+
+def _follow_all(
+    pictures: Pictures, settings: CameraSettings, journal: Journal, progress: Progress
+) -> tuple[Observations, np.ndarray, np.ndarray]:
+    """The tracks, the keyframes and `picture_steps`."""
+    count, size = len(pictures), pictures.proxy.size
+    # Keyframes that all share tracks cost the cube of their number, so a long, slow shot gets about a hundred.
+    longest_gap = 1 if settings.matching == "exhaustive" else max(1, min(count // 24, 12), count // 100)
+
+    def stretch(start: Front, last: int) -> _Stretch:
+        span = progress.part(start.index / count, last / count)
+        seen, front = follow_features(pictures, start, last, settings.features, journal, span)
+        keyframes, steps = np.empty(0, np.int32), np.full(count, np.nan)
+        if len(lasting := seen.seen_at_least(2)):
+            kept = without_overlays(lasting, count, size)
+            seen = seen[~np.isin(seen.track, np.setdiff1d(lasting.track, kept.track))]
+            keyframes, steps = choose_keyframes(kept, longest_gap), picture_steps(kept, count)
+            if count > _STRETCH:
+                best = thin(kept.centred(size), size, max(settings.features * _STRETCH // count, _FEWEST_BETWEEN))
+                seen = seen[np.isin(seen.frame, [*keyframes, front.index]) | np.isin(seen.track, best.track)]
+        own = start.index + 1 if start.index else 0  # the stretch before holds the frame that they share
+        return _Stretch(seen.between(own, count), keyframes, steps[own : front.index + 1], front)
+
+    front, parts = Front.first(pictures, settings.features), []
+    for last in np.linspace(0, count - 1, math.ceil(count / _STRETCH) + 1, dtype=int)[1:].tolist():
+        part = journal.step(stretch, front, last)
+        front = part.front
+        parts.append((part.seen, part.keyframes, part.steps))
+    tracks, keyframes, steps = zip(*parts, strict=True)
+    seen = Observations.join(tracks).seen_at_least(2)
+    if count > _STRETCH:  # each copy of a scene has a row for every track number
+        seen = replace(seen, track=(np.cumsum(np.bincount(seen.track) > 0, dtype=np.int32) - 1)[seen.track])
+    return seen, np.intersect1d(np.concatenate(keyframes), np.unique(seen.frame)), np.concatenate(steps)
