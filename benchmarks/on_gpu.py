@@ -27,8 +27,9 @@ from platelock.formats.proxy import Proxy
 from platelock.formats.set_pictures import SetPictures
 from platelock.models import catalog
 from platelock.models.runtime import choose_device, imagenet_batch
+from platelock.stages.train import samples
 from platelock.stages.train.inputs import Inputs
-from platelock.stages.train.network import refine
+from platelock.stages.train.network import Training
 
 Check = Callable[[str], np.ndarray]  # a device's name, to an output that should not depend on it
 SETTINGS = Settings()
@@ -75,9 +76,12 @@ def checks(inputs: Inputs, models: Path) -> dict[str, Check]:
 
     def train(device: str) -> np.ndarray:
         with TemporaryDirectory() as scratch:
-            trained = Surfaces(Layer(Path(scratch), "depth"), inputs.start.views)
-            refine(inputs, SETTINGS.training, torch.device(device), trained, Progress())
-            return trained[0].disparity
+            for key in range(len(inputs.start.views)):
+                samples.write(inputs, SETTINGS.training.megapixels, None, key, Path(scratch))
+            training = Training(inputs, SETTINGS.training, device, Path(scratch))
+            training.learn(Path(scratch), Progress())
+            training.apply(0, Path(scratch))
+            return Layer(Path(scratch), "trained")[0][0]
 
     each = {catalog.DETR: detect, catalog.SAM: cut}
     present = {model.name: each.get(model) or prior(folder) for model, folder in folders.items() if folder.is_dir()}

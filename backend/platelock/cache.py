@@ -6,18 +6,16 @@ import hashlib
 import json
 import shutil
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from platelock.contract.progress import Progress
 from platelock.core.parallel import in_threads
 from platelock.formats import manifest
-
-T = TypeVar("T")
 
 _MARKER = "complete.json"
 
@@ -26,6 +24,9 @@ _MARKER = "complete.json"
 class Entry:
     key: str
     folder: Path
+
+    def is_whole(self) -> bool:
+        return manifest.holds(self.folder / _MARKER, self.folder)
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Cache:
         folder, marker = entry.folder, entry.folder / _MARKER
         with waiting_lock(folder.with_suffix(".lock"), progress):
             if marker.exists():
-                if manifest.holds(marker, folder):
+                if entry.is_whole():
                     progress.skip()
                     return entry
                 progress.note(f"The cached {name} stage is damaged, and is computed again.")
@@ -77,46 +78,56 @@ class Cache:
         self,
         name: str,
         depends_on: list[Any],
-        items: Sequence[T],
-        work: Callable[[T, Path], None],
+        items: Sequence[Any],
+        work: Callable[[Any, Path], None],
         progress: Progress,
         threads: bool = True,
+        feed: Callable[[list[Any]], Iterable[Any]] = iter,
     ) -> Entry:
         """A stage of independent items, each of which `work` writes into an empty folder.
 
-        It resumes by item. A task of the same name does only its chunk of them.
+        It resumes by item. A task of the same name does only its chunk of them. `feed` may turn the items that are
+        left into what `work` takes, where they are cheaper to read in order.
         """
         entry = self._entry(name, depends_on)
         records = entry.folder.with_suffix(".items")
 
-        def do(number: int) -> None:
-            record = records / f"{number}.json"
-            if manifest.holds(record, entry.folder):
-                return
+        def do(numbered: tuple[int, Any]) -> None:
             draft = records / uuid.uuid4().hex
             draft.mkdir()
-            work(items[number], draft)
-            files = manifest.describe(draft)
-            for file in files:
-                (entry.folder / file).parent.mkdir(parents=True, exist_ok=True)
-                (draft / file).replace(entry.folder / file)
-            manifest.write(record, files)
-            shutil.rmtree(draft)
+            try:
+                work(numbered[1], draft)
+                files = manifest.describe(draft)
+                for file in files:
+                    (entry.folder / file).parent.mkdir(parents=True, exist_ok=True)
+                    (draft / file).replace(entry.folder / file)
+                manifest.write(records / f"{numbered[0]}.json", files)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
 
-        def do_all(numbers: range) -> None:
+        def do_share() -> None:
             records.mkdir(exist_ok=True)
-            for _ in progress.over((in_threads if threads else map)(do, numbers), len(numbers)):
-                pass
+            share = self.share(name, len(items))
+            if left := [number for number in share if not manifest.holds(records / f"{number}.json", entry.folder)]:
+                done = 1 - len(left) / len(share)
+                progress.part(0, done).skip()
+                fed = zip(left, feed([items[number] for number in left]), strict=True)
+                for _ in progress.part(done, 1).over((in_threads if threads else map)(do, fed), len(left)):
+                    pass
 
         if self.task and self.task.name == name:
-            chunk, chunks = self.task.chunk, self.task.chunks
-            with waiting_lock(entry.folder.with_suffix(f".{chunk}.lock"), progress):
-                do_all(range(len(items) * chunk // chunks, len(items) * (chunk + 1) // chunks))
+            with waiting_lock(entry.folder.with_suffix(f".{self.task.chunk}.lock"), progress):
+                do_share()
             raise TaskDone
-        return self.stage(name, depends_on, lambda folder: do_all(range(len(items))), progress)
+        return self.stage(name, depends_on, lambda folder: do_share(), progress)
 
-    def end_of(self, task: str) -> None:
-        if self.task and self.task.name == task:
+    def share(self, task: str, count: int) -> range:
+        """Which of a task's items fall to this process."""
+        chunk, chunks = (self.task.chunk, self.task.chunks) if self.task and self.task.name == task else (0, 1)
+        return range(count * chunk // chunks, count * (chunk + 1) // chunks)
+
+    def end_of(self, *tasks: str) -> None:
+        if self.task and self.task.name in tasks:
             raise TaskDone
 
     def _entry(self, name: str, depends_on: list[Any]) -> Entry:

@@ -10,7 +10,7 @@ from platelock.core.depth.edges import enlarge, sharpen, soft_edge
 from platelock.core.depth.fill import complete, fit_affine
 from platelock.core.depth.fuse import Surface, blend
 from platelock.core.depth.rectify import Rectifier
-from platelock.core.depth.relative import find_floor
+from platelock.core.depth.relative import level_floor
 from platelock.core.depth.sky import find_sky
 from platelock.core.depth.view import View, correspond, over_pixels, pixel_grid, triangulate, warp
 from platelock.core.depth.voxels import surface_through
@@ -137,7 +137,7 @@ def test_a_blurred_step_becomes_hard_on_the_images_edge_and_a_slope_stays_a_slop
 def test_a_matte_is_soft_and_follows_the_plate_more_finely_than_its_mask():
     disc = cv2.circle(np.zeros((256, 256), np.uint8), (128, 128), 60, 255, -1, cv2.LINE_AA)
     coarse = cv2.resize(disc, (86, 86), interpolation=cv2.INTER_AREA) > 127
-    matte = soft_edge(coarse, disc[..., None].repeat(3, 2))
+    matte = soft_edge(coarse, disc[..., None].repeat(3, 2)) / 255
     assert (
         np.abs(matte - disc / 255).sum() < 0.6 * np.abs(cv2.resize(np.float32(coarse), (256, 256)) - disc / 255).sum()
     )
@@ -158,8 +158,8 @@ def test_blue_is_sky_only_above_the_horizon_behind_a_crisp_skyline_and_without_d
 def test_a_level_floor_gives_the_priors_shift_and_a_wall_does_not():
     view = view_at((0, 0, 2), (-0.1, 0, 0))
     prior = 3 * over_pixels(view.floor_plane(), SIZE).clip(0.05) + 7
-    assert find_floor(prior, flat(1) > 0, view) == pytest.approx((-7, 2 / 3), rel=1e-3)
-    assert find_floor(pixel_grid(SIZE)[0], flat(1) > 0, view) is None
+    assert level_floor(prior, flat(1) > 0, view) == pytest.approx((-7, 2 / 3), rel=1e-3)
+    assert level_floor(pixel_grid(SIZE)[0], flat(1) > 0, view) is None
 
 
 def test_the_surface_through_a_sphere_is_closed_round_and_faces_out():

@@ -9,17 +9,17 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from platelock.contract.progress import Progress
+from platelock.core.threads import thread_limit
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_MOST_THREADS = 8  # each holds a few frames' worth of memory
+_MOST_THREADS = 16  # each holds a few frames' worth of memory
 
 
 def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Like `map`, in order, with only a few items under way at a time. OMP_NUM_THREADS limits it, as it does torch."""
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    threads = max(min(int(limit) if limit.isdigit() else os.cpu_count() or 1, _MOST_THREADS), 1)
+    """Like `map`, in order, with only a few items under way at a time."""
+    threads = min(thread_limit() or os.cpu_count() or 1, _MOST_THREADS)
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[R]] = deque()
         for item in items:

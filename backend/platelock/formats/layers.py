@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,9 @@ class Layer:
         return np.load(self._path(key))
 
     def __setitem__(self, key: int | tuple[int, int], array: np.ndarray) -> None:
-        np.save(self._path(key), array)
+        content = BytesIO()  # numpy's own writing does not tell a full disk from any other fault
+        np.save(content, array)
+        self._path(key).write_bytes(content.getbuffer())
 
     def __contains__(self, key: int | tuple[int, int]) -> bool:
         return self._path(key).exists()
@@ -31,10 +34,6 @@ class Layer:
     def pairs(self) -> list[tuple[int, int]]:
         names = (path.stem.split("-") for path in self.folder.glob(f"{self.name}-*-*.npy"))
         return sorted((int(first), int(second)) for _, first, second in names)
-
-    def discard(self) -> None:
-        for path in self.folder.glob(f"{self.name}-*.npy"):
-            path.unlink()
 
     def _path(self, key: int | tuple[int, int]) -> Path:
         return self.folder / f"{self.name}-{'-'.join(map(str, np.atleast_1d(key)))}.npy"
@@ -62,10 +61,10 @@ class Labels:
     folder: Path
 
     def __getitem__(self, index: int) -> np.ndarray:
-        return read_png(self._path(index))
+        return read_png(self.path(index))
 
     def __setitem__(self, index: int, labels: np.ndarray) -> None:
-        write_png(self._path(index), labels)
+        write_png(self.path(index), labels)
 
     def read_kinds(self) -> dict[int, str]:
         """Person, animal, vehicle or thing, by label."""
@@ -74,7 +73,7 @@ class Labels:
     def write_kinds(self, kinds: dict[int, str]) -> None:
         (self.folder / "kinds.json").write_text(json.dumps(kinds))
 
-    def _path(self, index: int) -> Path:
+    def path(self, index: int) -> Path:
         return self.folder / f"{index:06d}.png"
 
 
@@ -83,7 +82,7 @@ def read_png(path: Path) -> np.ndarray:
 
 
 def write_png(path: Path, grey: np.ndarray) -> None:
-    cv2.imencode(".png", grey)[1].tofile(path)
+    path.write_bytes(cv2.imencode(".png", grey)[1].tobytes())
 
 
 def write_facts(folder: Path, **facts: Any) -> None:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from platelock.core.depth.rig import size_for
 from platelock.models import catalog
-from platelock.models.runtime import fast_precision, load_pretrained
+from platelock.models.runtime import fast_precision, imagenet_batch, load_pretrained
 
 _PATCH = 14
 
@@ -27,6 +29,20 @@ class Prior(nn.Module):
     def input_size(self, size: tuple[int, int]) -> tuple[int, int]:
         """The frame's shape in whole patches, as the models' own preprocessing keeps it."""
         return size_for(size, self.pixels, _PATCH)
+
+    @torch.inference_mode()
+    def predict(self, images: Sequence[np.ndarray]) -> list[tuple[np.ndarray | None, np.ndarray]]:
+        """Each image's disparity and features. A batch that does not fit in the GPU's memory is halved."""
+        try:
+            batch = torch.cat([imagenet_batch(image, image.shape[1::-1], self.model.device) for image in images])
+            disparity, features = self(batch)
+        except torch.OutOfMemoryError:
+            if len(images) == 1:
+                raise
+        else:
+            maps = [None] * len(images) if disparity is None else disparity[:, 0].cpu().numpy()
+            return list(zip(maps, features.half().cpu().numpy(), strict=True))
+        return self.predict(images[: len(images) // 2]) + self.predict(images[len(images) // 2 :])
 
     def forward(self, images: Tensor) -> tuple[Tensor | None, Tensor]:
         """From `imagenet_batch` images: (B, 1, H, W) relative disparity, and (B, C, H / 14, W / 14) features."""

@@ -9,34 +9,36 @@ import numpy as np
 from platelock.contract.errors import BadInput
 from platelock.contract.progress import Progress
 from platelock.core.depth.fill import fit_affine
+from platelock.core.depth.rig import Rig
 from platelock.formats.layers import Layer, Surfaces, write_facts
 from platelock.formats.set_pictures import SetPictures
 from platelock.formats.side_input import SideInput
 
 VERSION = 1
 _MOST_POINTS = 3000  # of one frame
+_MOST_FITTED = 1_000_000  # of the shot
 _LEAST_POINTS = 3  # of the shot
 
 
-def run(pictures: SetPictures, start: Surfaces, files: SideInput, folder: Path, progress: Progress) -> None:
+def sample(pictures: SetPictures, start: Surfaces, files: SideInput, index: int, folder: Path) -> None:
+    """Leaves the layer "sampled": (4, N), the x, y and metres of each static measurement, and our disparity there."""
+    rig, (x, y, metres) = pictures.rig, _samples(pictures, files, index)
+    key = int(np.abs(np.subtract(rig.keyframes, index)).argmin())
+    disparity = start[key].seen_from(rig.views[index]).disparity[np.rint(y).astype(int), np.rint(x).astype(int)]
+    Layer(folder, "sampled")[index] = np.stack([x, y, metres, disparity])
+
+
+def run(rig: Rig, start: Surfaces, sampled: Layer, indices: list[int], folder: Path, progress: Progress) -> None:
     """Leaves the layer "measured": static world points in the camera's units, by frame index; and the scale.
 
     Without parallax the prior's shift is measured too, and the layer "start" holds the shifted depth.
     """
-    rig, measured = pictures.rig, Layer(folder, "measured")
-    indices = [index for index in rig.views if files.has(index)]
-    ours, metres = [np.empty(0)], [np.empty(0)]
-    for index in progress.over(indices, len(indices)):
-        x, y, depth = _samples(pictures, files, index)
-        measured[index] = np.stack([x, y, depth])
-        key = int(np.abs(np.subtract(rig.keyframes, index)).argmin())
-        disparity = start[key].seen_from(rig.views[index]).disparity[np.rint(y).astype(int), np.rint(x).astype(int)]
-        ours.append(disparity[disparity > 0])
-        metres.append(depth[disparity > 0])
-    disparity, depth = np.concatenate(ours), np.concatenate(metres)
+    share = _MOST_FITTED // max(len(indices), 1) + 1
+    pairs = np.hstack([np.empty((2, 0)), *(sampled[index][2:, :share].copy() for index in indices)])
+    depth, disparity = pairs[:, pairs[1] > 0]
     if len(depth) < _LEAST_POINTS:
         raise BadInput(
-            f"The {files.role} files hold {len(depth)} usable points on the static scene of the solved frames.",
+            f"The --sparse-depth files hold {len(depth)} usable points on the static scene of the solved frames.",
             f"Give at least {_LEAST_POINTS}; zero means unknown.",
         )
     shift = 0.0
@@ -50,9 +52,9 @@ def run(pictures: SetPictures, start: Surfaces, files: SideInput, folder: Path, 
                 surface.weight,
             )
     metres_per_unit = float(np.median(depth * (disparity + shift)))
-    for index in indices:
-        x, y, depth = measured[index]
-        measured[index] = rig.views[index].lift(x, y, metres_per_unit / depth)
+    for index in progress.over(indices, len(indices)):
+        x, y, depth, _ = sampled[index]
+        Layer(folder, "measured")[index] = rig.views[index].lift(x, y, metres_per_unit / depth)
     write_facts(folder, figures={"scale_applied": metres_per_unit})
 
 

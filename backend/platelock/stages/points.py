@@ -14,34 +14,38 @@ from platelock.formats.layers import Surfaces
 from platelock.formats.ply import write_mesh, write_points
 from platelock.formats.set_pictures import SetPictures
 
-VERSION = 1
+VERSION = 2
 FILES = {"dense_points": "dense.ply", "set_mesh": "set.ply"}
 _CLOUD_CELLS, _MESH_CELLS = 200, 50  # across the shot's typical depth
 _CLOUD_REACH, _MESH_REACH = 30, 6  # in typical depths
+_MOST_SAMPLES = 1_500_000  # pixels of all the keyframes, which bounds the time and the memory for any length of shot
 
 
 def run(pictures: SetPictures, depth: Surfaces, unit: float, folder: Path, progress: Progress) -> None:
     rig = pictures.rig
-    typical = float(np.median([np.median(depth[key].disparity) for key in range(len(rig.keyframes))]))
+    keys, random = range(len(rig.keyframes)), np.random.default_rng(0)
+    typical = float(np.median([np.median(depth[key].disparity[::4, ::4]) for key in keys]))
+    stride = int(np.ceil(np.sqrt(len(keys) * rig.size[0] * rig.size[1] / _MOST_SAMPLES)))
+    cells = _MESH_CELLS / max(stride / 2, 1)  # no finer than the samples can fill
     cloud, patches = Voxels(6), Voxels(9)
-    for key in progress.part(0, 0.6).over(range(len(rig.keyframes)), len(rig.keyframes)):
+    for key in progress.part(0, 0.6).over(keys, len(keys)):
         (disparity, weight, view), picture = depth[key], pictures.key(key)
         on_step = cv2.dilate(disparity, np.ones((3, 3))) > 1.1 * cv2.erode(disparity, np.ones((3, 3)))
-        solid = picture.static & ~on_step & (disparity > max(typical / _CLOUD_REACH, 2 * rig.farthest))
-        points = view.lift(*pixel_grid(view.size), disparity)[solid] * typical
+        sampled = np.zeros_like(on_step)
+        sampled[random.integers(stride) :: stride, random.integers(stride) :: stride] = True
+        solid = sampled & picture.static & ~on_step & (disparity > max(typical / _CLOUD_REACH, 2 * rig.farthest))
+        x, y = pixel_grid(view.size)
+        points = view.lift(x[solid], y[solid], disparity[solid]) * typical
         colours, trust = picture.image[solid], weight[solid] + 0.1
         cloud.add(keys_of(points * _CLOUD_CELLS), np.c_[points, colours], trust)
         near = disparity[solid] > typical / _MESH_REACH
-        near[::2] &= disparity[solid][::2] < typical / 2  # close by, half of the pixels fill every cell
-        values = np.c_[points * _MESH_CELLS, _normals(disparity, view)[solid], colours][near]
+        values = np.c_[points * cells, _normals(disparity, view)[solid], colours][near]
         patches.add(keys_of(values[:, :3]), values, trust[near])
     _, values, _ = cloud.means()
     write_points(folder / FILES["dense_points"], values[:, :3] * unit / typical, values[:, 3:].round().astype(np.uint8))
     _, values, weight = patches.means()
     vertices, faces, colours = surface_through(values[:, :3], values[:, 3:6], values[:, 6:], weight)
-    write_mesh(
-        folder / FILES["set_mesh"], vertices * unit / typical / _MESH_CELLS, faces, colours.round().astype(np.uint8)
-    )
+    write_mesh(folder / FILES["set_mesh"], vertices * unit / typical / cells, faces, colours.round().astype(np.uint8))
 
 
 def _normals(disparity: np.ndarray, view: View) -> np.ndarray:

@@ -3,47 +3,61 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from platelock.contract.progress import Progress
 from platelock.core.depth.rig import size_for
-from platelock.core.parallel import in_threads
 from platelock.formats.exr import read_depth
 from platelock.formats.image import write_image
-from platelock.formats.movie import write_movie
+from platelock.formats.movie import join_movies, write_movie
 from platelock.formats.proxy import Proxy
 
-VERSION = 1
+VERSION = 2
 FILES = {"preview": "preview.mp4", "depth_picture": "depth.jpg"}
 _PIXELS = 640 * 360
+_REEL = 36  # frames that are encoded at a time
+_COLOURS = cv2.applyColorMap(np.linspace(15, 240, 256).astype(np.uint8)[:, None], cv2.COLORMAP_TURBO)[..., ::-1].copy()
 
 
-def run(proxy: Proxy, depths: Sequence[Path | None], fps: tuple[int, int], folder: Path, progress: Progress) -> None:
+@dataclass(frozen=True)
+class Preview:
     """Near is red and far is blue, on one scale for the whole shot, so that flicker shows. No depth is black."""
-    size = size_for(proxy.size, min(_PIXELS, proxy.size[0] * proxy.size[1]), 2)
-    indices = [index for index, path in enumerate(depths) if path]
 
-    def disparity(index: int) -> np.ndarray:
-        return 1 / cv2.resize(read_depth(Path(str(depths[index]))), size, interpolation=cv2.INTER_NEAREST_EXACT)
+    proxy: Proxy
+    depths: Sequence[Path | None]
+    fps: tuple[int, int]
 
-    far, near = np.quantile(
-        [disparity(index)[::8, ::8] for index in indices[:: len(indices) // 10 + 1]], [0.005, 0.995]
-    )
+    @property
+    def reels(self) -> range:
+        """Each one's first frame."""
+        return range(0, len(self.proxy), _REEL)
 
-    def picture(index: int) -> np.ndarray:
-        plate = cv2.resize(proxy[index], size, interpolation=cv2.INTER_AREA)
-        if not depths[index]:
+    def write_reel(self, first: int, folder: Path) -> None:
+        pictures = map(self._picture, range(len(self.proxy))[first : first + _REEL])
+        write_movie(folder / f"{first}.mp4", pictures, self.fps, preset="ultrafast", threads=1)
+
+    def join(self, reels: Path, folder: Path) -> None:
+        write_image(folder / FILES["depth_picture"], self._picture(self._solved[len(self._solved) // 2]))
+        join_movies(folder / FILES["preview"], [reels / f"{first}.mp4" for first in self.reels])
+
+    @cached_property
+    def _solved(self) -> list[int]:
+        return [index for index, path in enumerate(self.depths) if path]
+
+    @cached_property
+    def _far_and_near(self) -> list[float]:
+        paths = filter(None, (self.depths[index] for index in self._solved[:: len(self._solved) // 10 + 1]))
+        return np.quantile([1 / read_depth(path)[::8, ::8] for path in paths], [0.005, 0.995]).tolist()
+
+    def _picture(self, index: int) -> np.ndarray:
+        size = size_for(self.proxy.size, min(_PIXELS, self.proxy.size[0] * self.proxy.size[1]), 2)
+        plate = cv2.resize(self.proxy[index], size)
+        if not (path := self.depths[index]):
             return np.hstack([plate, 0 * plate])
-        level = (
-            (15 + 225 * (disparity(index) - np.float32(far)) / np.float32(near - far + 1e-12))
-            .clip(0, 255)
-            .astype(np.uint8)
-        )
-        return np.hstack([plate, cv2.cvtColor(cv2.applyColorMap(level, cv2.COLORMAP_TURBO), cv2.COLOR_BGR2RGB)])
-
-    write_image(folder / FILES["depth_picture"], picture(indices[len(indices) // 2]))
-    pictures = in_threads(picture, range(len(proxy)))
-    write_movie(folder / FILES["preview"], progress.over(pictures, len(proxy)), fps, preset="superfast")
+        far, near = self._far_and_near
+        level = cv2.convertScaleAbs((1 / read_depth(path) - far).clip(0), alpha=255 / (near - far + 1e-12))
+        return np.hstack([plate, cv2.applyColorMap(cv2.resize(level, size), _COLOURS)])

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -16,6 +19,7 @@ from platelock.formats.proxy import Proxy
 from platelock.formats.side_input import SideInput
 
 VERSION = 1
+_BATCH = 4  # keyframes
 
 
 def from_files(rig: Rig, files: SideInput, folder: Path, progress: Progress) -> None:
@@ -39,24 +43,30 @@ def from_files(rig: Rig, files: SideInput, folder: Path, progress: Progress) -> 
         )
 
 
-def from_model(
-    rig: Rig, proxy: Proxy, weights: Path, device_name: str, megapixels: float, folder: Path, progress: Progress
-) -> None:
-    """Leaves the layer "features", and "prior" if the model gives depth."""
-    import torch
+@dataclass(frozen=True)
+class FromModel:
+    rig: Rig
+    proxy: Proxy
+    weights: Path
+    device: str
+    megapixels: float
 
-    from platelock.models.prior import Prior
-    from platelock.models.runtime import choose_device, imagenet_batch
+    def batches(self) -> list[range]:
+        keys = range(len(self.rig.keyframes))
+        return [keys[first : first + _BATCH] for first in keys[::_BATCH]]
 
-    device = choose_device(device_name)
-    model = Prior(weights, device, megapixels)
-    size = model.input_size(proxy.size)
-    for key, index in enumerate(progress.over(rig.keyframes, len(rig.keyframes))):
-        image = Rectifier.of(rig.shot, index, size).rectify(proxy[index])
-        with torch.inference_mode():
-            disparity, features = model(imagenet_batch(image, size, device))
-        Layer(folder, "features")[key] = features[0].cpu().numpy().astype(np.float16)
-        if disparity is not None:
-            Layer(folder, "prior")[key] = cv2.resize(
-                disparity[0, 0].cpu().numpy(), rig.size, interpolation=cv2.INTER_AREA
-            )
+    def write(self, keys: range, folder: Path) -> None:
+        """Leaves the layer "features", and "prior" if the model gives depth."""
+        size, indices = self._model.input_size(self.proxy.size), [self.rig.keyframes[key] for key in keys]
+        images = [Rectifier.of(self.rig.shot, index, size).rectify(self.proxy[index]) for index in indices]
+        for key, (disparity, features) in zip(keys, self._model.predict(images), strict=True):
+            Layer(folder, "features")[key] = features
+            if disparity is not None:
+                Layer(folder, "prior")[key] = cv2.resize(disparity, self.rig.size, interpolation=cv2.INTER_AREA)
+
+    @cached_property
+    def _model(self) -> Any:
+        from platelock.models.prior import Prior
+        from platelock.models.runtime import choose_device
+
+        return Prior(self.weights, choose_device(self.device), self.megapixels)

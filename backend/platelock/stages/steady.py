@@ -9,8 +9,8 @@ import numpy as np
 
 from platelock.contract.progress import Progress
 from platelock.core.depth.fuse import average
-from platelock.core.depth.relative import find_floor, match_spread, shift_for_ratio, without_movers
-from platelock.core.parallel import for_each
+from platelock.core.depth.relative import level_floor, match_spread, shift_for_ratio, without_movers
+from platelock.core.depth.rig import Rig
 from platelock.formats.layers import Layer, Surfaces, write_facts
 from platelock.formats.set_pictures import SetPictures
 
@@ -18,12 +18,11 @@ VERSION = 1
 _REACH = 12  # keyframes averaged on each side
 
 
-def run(pictures: SetPictures, prior: Layer, near_far_ratio: float, folder: Path, progress: Progress) -> None:
-    """Leaves the layer "start", and a note on where the shift came from."""
+def chain(pictures: SetPictures, prior: Layer, near_far_ratio: float, folder: Path, progress: Progress) -> None:
+    """Leaves the layer "chained": each keyframe's prior at the scale and shift of the one before."""
     rig = pictures.rig
-    keys = range(len(rig.keyframes))
-    chained, start = (Surfaces(Layer(folder, name), rig.key_views) for name in ("chained", "start"))
-    for key in progress.part(0, 0.2).over(keys, len(keys)):
+    keys, chained = range(len(rig.keyframes)), Surfaces(Layer(folder, "chained"), rig.key_views)
+    for key in progress.over(keys, len(keys)):
         static = pictures.key(key).static
         disparity = without_movers(prior[key], static)
         before = chained[key - 1].seen_from(rig.key_views[key]) if key else None
@@ -33,17 +32,25 @@ def run(pictures: SetPictures, prior: Layer, near_far_ratio: float, folder: Path
             disparity = disparity + np.float32(shift_for_ratio(disparity, near_far_ratio))
         chained[key] = disparity.clip(1e-3), _feathered(static)
 
-    def steady(key: int) -> tuple[float, float] | None:
-        others = rig.neighbours(key, _REACH)
-        start[key] = mean = average([chained[key], *(chained[other].seen_from(rig.key_views[key]) for other in others)])
-        return find_floor(mean.disparity, pictures.key(key).static, mean.view)
 
-    floors = [floor for floor in for_each(steady, keys, progress.part(0.2, 1)) if floor]
-    scale, shift, note = _calibrate(start, floors, near_far_ratio, rig.typical[rig.keyframes[0]])
-    for key in keys:
-        disparity, weight, _ = start[key]
+def average_keyframe(pictures: SetPictures, chained: Surfaces, key: int, folder: Path) -> None:
+    """Leaves the layer "averaged", and "floor" if one shows."""
+    others, view = pictures.rig.neighbours(key, _REACH), chained.views[key]
+    mean = average([chained[key], *(chained[other].seen_from(view) for other in others)])
+    Surfaces(Layer(folder, "averaged"), chained.views)[key] = mean
+    if floor := level_floor(mean.disparity, pictures.key(key).static, view):
+        Layer(folder, "floor")[key] = np.array(floor)
+
+
+def calibrate(rig: Rig, averages: Path, near_far_ratio: float, folder: Path, progress: Progress) -> None:
+    """Leaves the layer "start", and a note on where the shift came from."""
+    keys, floor = range(len(rig.keyframes)), Layer(averages, "floor")
+    averaged, start = (Surfaces(each, rig.key_views) for each in (Layer(averages, "averaged"), Layer(folder, "start")))
+    floors = [floor[key] for key in keys if key in floor]
+    scale, shift, note = _scale_and_shift(averaged, floors, near_far_ratio, rig.typical[rig.keyframes[0]])
+    for key in progress.over(keys, len(keys)):
+        disparity, weight, _ = averaged[key]
         start[key] = (scale * (disparity + shift)).clip(rig.farthest), 0.5 * weight.clip(0, 1)
-    chained.layer.discard()
     notes = [f"The camera does not travel, so depth comes from the prior alone. {note}"]
     top, _, bottom = (np.median(third) for third in np.array_split(start[0].disparity, 3))
     if top > 1.2 * bottom:
@@ -57,10 +64,10 @@ def _feathered(static: np.ndarray) -> np.ndarray:
     return ((inside - 2) / (0.1 * max(static.shape))).clip(0, 1) ** 2 + np.float32(1e-6)
 
 
-def _calibrate(
-    start: Surfaces, floors: list[tuple[float, float]], near_far_ratio: float, typical: float
+def _scale_and_shift(
+    start: Surfaces, floors: list[np.ndarray], near_far_ratio: float, typical: float
 ) -> tuple[float, float, str]:
-    values = np.concatenate([start[key].disparity[::8, ::8] for key in range(len(start.views))])
+    values = np.concatenate([start[key].disparity[::8, ::8].copy() for key in range(len(start.views))])
     far, near = np.quantile(values, [0.02, 0.98])
     shift, height = np.median(floors, axis=0) if floors else (-np.inf, 0)
     # A floor that would put the background beyond infinity was no floor, or the horizon is not where it seems.

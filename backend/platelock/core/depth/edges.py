@@ -16,7 +16,7 @@ def sharpen(disparity: np.ndarray, image: np.ndarray, radius: int) -> np.ndarray
     wide_near, wide_far = _extremes(disparity, 2 * radius + 1)
     # A floor near the horizon is steep too, but it goes on climbing, where a step has levelled off.
     step = (near > _LEAST_JUMP * far) & (near - far > 0.6 * (wide_near - wide_far))
-    at = np.nonzero(step)
+    at = _where(step)
     own, near, far = disparity[at], near[at], far[at]
     share = (own - far) / (near - far)
     by_colour, trust = _coverage(image, disparity > (wide_near + wide_far) / 2, radius, at)
@@ -32,25 +32,34 @@ def enlarge(disparity: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     if disparity.shape[::-1] == size:
         return disparity
     smooth = cv2.resize(disparity, size)
-    near, far = (cv2.resize(each, size, interpolation=cv2.INTER_NEAREST_EXACT) for each in _extremes(disparity, 1))
-    return np.where(near > _LEAST_JUMP * far, np.where(2 * smooth > near + far, near, far), smooth)
+    near, far = _extremes(disparity, 1)
+    steps = cv2.resize((near > _LEAST_JUMP * far).view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
+    rows, columns = np.divmod(np.flatnonzero(steps.view(bool)), size[0])
+    source = (2 * rows + 1) * len(near) // (2 * size[1]), (2 * columns + 1) * near.shape[1] // (2 * size[0])
+    near, far = near[source], far[source]
+    smooth[rows, columns] = np.where(2 * smooth[rows, columns] > near + far, near, far)
+    return smooth
 
 
 def soft_edge(mask: np.ndarray, image: np.ndarray) -> np.ndarray:
-    """A matte from 0 to 1 at the image's size, from a hard mask of any size."""
-    matte = cv2.resize(mask.astype(np.float32), image.shape[1::-1])
+    """A uint8 matte at the image's size, from a hard mask of any size."""
+    matte = cv2.resize(mask.view(np.uint8) * np.uint8(255), image.shape[1::-1])
     if not mask.any():
         return matte
     radius = round(max(image.shape[:2]) / 640) + 1
-    region = around(box_of(matte > 0), 4 * radius, matte.shape)
+    region = around(box_of(matte), 4 * radius, matte.shape)
     blurred = cv2.GaussianBlur(matte[region], (0, 0), 0.6 * radius)
-    at = np.nonzero((blurred > 0.04) & (blurred < 0.96))
-    by_colour, trust = _coverage(image[region], matte[region] > 0.5, radius, at)
-    prior = blurred[at]
-    mixed = 0.5 + (2 - trust) * (prior - 0.5) + 1.2 * trust * (by_colour.clip(0, 1) - 0.5)
-    matte[region] = blurred > 0.5
-    matte[region][at] = mixed.clip(0, 1)
+    at = _where((blurred > 10) & (blurred < 245))
+    by_colour, trust = _coverage(image[region], matte[region] > 127, radius, at)
+    mixed = 0.5 + (2 - trust) * (blurred[at] / 255 - 0.5) + 1.2 * trust * (by_colour.clip(0, 1) - 0.5)
+    matte[region] = cv2.threshold(blurred, 127, 255, cv2.THRESH_BINARY)[1]
+    matte[region][at] = np.rint(255 * mixed.clip(0, 1))
     return matte
+
+
+def _where(mask: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Many times faster than `nonzero` on two axes."""
+    return np.unravel_index(np.flatnonzero(mask), mask.shape)
 
 
 def _extremes(values: np.ndarray, radius: int) -> tuple[np.ndarray, np.ndarray]:
@@ -63,10 +72,11 @@ def _coverage(
 ) -> tuple[np.ndarray, np.ndarray]:
     """At these pixels: where the colour lies from the local outside's (0) to the inside's (1), and how surely."""
     outside_or_edge, core = _extremes(inside.astype(np.uint8), max(radius // 2, 1))
-    colours = []
-    for region in (core, 1 - outside_or_edge):
-        masked = cv2.cvtColor(image, cv2.COLOR_RGB2RGBA)
-        sums = cv2.boxFilter(cv2.bitwise_and(masked, masked, mask=region), cv2.CV_32F, (4 * radius + 1,) * 2)[at]
+    colours, step = [], max(radius // 2, 1)  # the local colours are smooth, so a sample of the pixels gives them
+    opaque = cv2.cvtColor(np.ascontiguousarray(image[::step, ::step]), cv2.COLOR_RGB2RGBA)
+    for region in (core[::step, ::step], 1 - outside_or_edge[::step, ::step]):
+        masked = cv2.bitwise_and(opaque, opaque, mask=np.ascontiguousarray(region))
+        sums = cv2.boxFilter(masked, cv2.CV_32F, (4 * (radius // step) + 1,) * 2)[at[0] // step, at[1] // step]
         colours.append((255 * sums[:, :3] / (sums[:, 3:] + 1e-6), sums[:, 3] > 0))
     (front, has_front), (back, has_back) = colours
     contrast, offset = front - back, image[at] - back

@@ -13,6 +13,7 @@ from platelock.contract.shot import Shot
 from platelock.core.depth.view import View, sample
 
 _KNOTS = 33  # the maps are smooth, so they are computed on this many knots a side
+_WHOLE = np.s_[:, :]
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,9 @@ class Rectifier:
         """Which of the view's pixels the plate covers."""
         return self.view.contains(*self._plate_maps())
 
-    def unrectify(self, image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-        """An image of the view, as the plate shows it, at the given size."""
-        return sample(image, *_densify(self.to_view((_knots(size, _KNOTS) + 0.5) / size * self.plate_size), size))
+    def unrectify(self, image: np.ndarray, size: tuple[int, int], box: tuple[slice, slice] = _WHOLE) -> np.ndarray:
+        """An image of the view, as the plate shows it at the given size; or only those rows and columns of it."""
+        return sample(image, *_densify(self.to_view((_knots(size, _KNOTS) + 0.5) / size * self.plate_size), size, box))
 
     def _plate_maps(self) -> tuple[np.ndarray, np.ndarray]:
         size = self.view.size
@@ -86,8 +87,11 @@ def _knots(size: tuple[int, int], count: int) -> np.ndarray:
     return np.stack(np.meshgrid(np.linspace(0, size[0] - 1, count), np.linspace(0, size[1] - 1, count)), -1)
 
 
-def _densify(knots: np.ndarray, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-    x, y = (_tents(size[1]) @ knots[..., axis].astype(np.float32) @ _tents(size[0]).T for axis in range(2))
+def _densify(
+    knots: np.ndarray, size: tuple[int, int], box: tuple[slice, slice] = _WHOLE
+) -> tuple[np.ndarray, np.ndarray]:
+    down, across = _tents(size[1])[box[0]], _tents(size[0])[box[1]]
+    x, y = (down @ knots[..., axis].astype(np.float32) @ across.T for axis in range(2))
     return x, y
 
 

@@ -31,7 +31,7 @@ def shift_for_ratio(disparity: np.ndarray, near_far_ratio: float) -> float:
     return float((near - near_far_ratio * far) / (near_far_ratio - 1))
 
 
-def find_floor(disparity: np.ndarray, static: np.ndarray, view: View) -> tuple[float, float] | None:
+def level_floor(disparity: np.ndarray, static: np.ndarray, view: View) -> tuple[float, float] | None:
     """If a flat, level floor shows: the shift that makes its disparity zero at the horizon, and the camera's height."""
     y = pixel_grid(view.size)[1][::4, ::4]
     downward = over_pixels(-view.T_world_camera[2, :3] @ np.linalg.inv(view.K), view.size)[::4, ::4]

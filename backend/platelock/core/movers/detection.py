@@ -46,3 +46,8 @@ def distinct(detections: list[Detection]) -> list[Detection]:
         if all(box_overlap(each.box, other.box) < 0.5 for other in kept):
             kept.append(each)
     return kept
+
+
+def every(step: int, span: range) -> set[int]:
+    """Frames about that far apart, from the span's first to its last."""
+    return {*range(span.start, span.stop - step // 2, step), span[0], span[-1]}

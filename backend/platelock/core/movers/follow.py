@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from itertools import pairwise
-from typing import Protocol
+from typing import Any, Protocol
 
 import cv2
 import numpy as np
 
-from platelock.contract.progress import Progress
 from platelock.core.movers.carry import Images, carry, masks_between
 from platelock.core.movers.detection import BY_HAND, Detection, around, box_of, box_overlap
-from platelock.core.parallel import for_each
+from platelock.core.parallel import in_threads
 
 Cutter = Callable[[np.ndarray, np.ndarray], np.ndarray]  # an image and (N, 4) boxes, to (N, H, W) logits
-Finder = Callable[[int], list[Detection] | None]  # what it sees on a frame, or None if it did not look
+# What is seen on a frame, or None if nobody looked. It is told whether something stirred at the last look.
+Finder = Callable[[int, bool], list[Detection] | None]
+Step = Callable[[], None]
+LooseEnd = tuple[int, int, bool]  # a label, the frame where it ends, and whether it must be followed forwards
 
 MOST_MOVERS = 255  # in a shot, since a label is one byte; past that, old numbers of the same kind are used again
 _MOST_AT_ONCE = 16
 _CERTAIN = 0.97  # a detection this likely needs no second sighting
 _SMALLEST_PX = 24
 _HABIT = 1.5  # in logits
+_FILLED_AT_ONCE = 4  # spans between two cuts
 
 
 class LabelStore(Protocol):
@@ -30,7 +34,7 @@ class LabelStore(Protocol):
     def __setitem__(self, index: int, labels: np.ndarray) -> None: ...
 
 
-@dataclass
+@dataclass(eq=False)
 class _Mover:
     label: int
     kind: str
@@ -40,6 +44,7 @@ class _Mover:
     proven_px: int  # its largest area at a sighting
     searches: int = 0
     misses: int = 0
+    inherited: bool = False  # its label was in use before it
 
     def accepts(self, mask: np.ndarray, expected: np.ndarray, sightings: list[Detection]) -> bool:
         """Whether a fresh cut is still this mover. Only a sighting lets it grow much, or it creeps over a lawn."""
@@ -64,19 +69,49 @@ class Follower:
     labels: LabelStore
     kinds: dict[int, str]
     cut: Cutter
+    loose_ends: Sequence[LooseEnd] = ()  # of those that are there already
     _movers: list[_Mover] = field(default_factory=list)
+    _alive: list[_Mover] = field(default_factory=list)
+    _stirring: bool = False
 
-    def run(self, find: Finder, searches: set[int], cut_every: int, progress: Progress) -> None:
-        """Masks are cut on the frames in `searches`, and at that interval; `find` is asked on each of them."""
-        cuts = sorted({*range(0, len(self.images), cut_every), len(self.images) - 1, *searches})
-        alive: list[_Mover] = []
-        for before, index in progress.part(0, 0.7).over(pairwise([0, *cuts]), len(cuts)):
-            alive = self._step(alive, before, index, find(index))
-        self._drop_doubtful(cuts)
-        for after, index in progress.part(0.7, 0.8).over(pairwise(cuts[::-1]), len(cuts)):
+    def steps(self, span: range, find: Finder, searches: set[int], cut_every: int) -> list[Step]:
+        """The work, in order. Masks are cut on the frames in `searches` and at that interval, and `find` is asked."""
+        cuts = sorted({*span[::cut_every], span[-1], *searches, *(index for _, index, _ in self.loose_ends)})
+        gaps = list(pairwise(cuts))
+        return [
+            *(partial(self._forwards, before, index, find) for before, index in [(cuts[0], cuts[0]), *gaps]),
+            partial(self._drop_doubtful, cuts),
+            *(partial(self._backwards, gaps[::-1][at : at + 2]) for at in range(0, len(gaps), 2)),
+            *(partial(self._fill, gaps[at : at + _FILLED_AT_ONCE]) for at in range(0, len(gaps), _FILLED_AT_ONCE)),
+            partial(self._join_attached, cuts),
+        ]
+
+    def state(self) -> dict[str, Any]:
+        """All that the remaining steps need beside the labels, as JSON values."""
+        return {
+            "kinds": list(self.kinds.items()),
+            "movers": [asdict(mover) for mover in self._movers],
+            "alive": [self._movers.index(mover) for mover in self._alive],
+            "stirring": self._stirring,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.kinds, self._stirring = dict(state["kinds"]), state["stirring"]
+        self._movers = [_Mover(**mover) for mover in state["movers"]]
+        self._alive = [self._movers[number] for number in state["alive"]]
+
+    def _forwards(self, before: int, index: int, find: Finder) -> None:
+        found = find(index, self._stirring)
+        self._stirring = any(each.moving is not None for each in found or [])
+        self._alive = self._step(self._alive, before, index, found)
+        for label, _, forwards in (end for end in self.loose_ends if end[1] == index):
+            area = int((self.labels[index] == label).sum())
+            self._movers.append(_Mover(label, self.kinds[label], index, index, 0, area, inherited=True))
+            self._alive += self._movers[-1:] if forwards else []
+
+    def _backwards(self, gaps: list[tuple[int, int]]) -> None:
+        for index, after in gaps:
             self._step(self._grown(index, after), after, index, None)
-        for_each(self._fill, list(pairwise(cuts)), progress.part(0.8, 1))
-        self._join_attached(cuts)
 
     def _step(self, movers: list[_Mover], source: int, index: int, found: list[Detection] | None) -> list[_Mover]:
         """Bring these movers from the source frame to this one, and start new ones. Returns those still in view."""
@@ -123,30 +158,30 @@ class Follower:
         return logits
 
     def _start(self, found: Detection, index: int, area: int) -> _Mover:
-        label = next((label for label in range(1, MOST_MOVERS + 1) if label not in self.kinds), None)
-        if label is None:
-            label = min(self._movers, key=lambda mover: (mover.kind != found.kind, mover.last)).label
-        self.kinds[label] = found.kind
+        inherited, label = len(self.kinds) == MOST_MOVERS, new_label(self.kinds, found.kind)
         doubt = 2 if found.moving is not None else int(found.score < _CERTAIN)
         area *= 3 if found.score == BY_HAND else 1  # what stands still is never sighted, yet may come nearer
-        self._movers.append(_Mover(label, found.kind, index, index, doubt, area))
+        self._movers.append(_Mover(label, found.kind, index, index, doubt, area, inherited=inherited))
         return self._movers[-1]
 
     def _drop_doubtful(self, cuts: Iterable[int]) -> None:
         doubtful = [mover for mover in self._movers if mover.doubt > 0]
-        self._movers = [replace(mover, misses=0) for mover in self._movers if mover.doubt <= 0]
+        self._movers, self._alive = [replace(mover, misses=0) for mover in self._movers if mover.doubt <= 0], []
         for index in cuts:
             if here := [mover.label for mover in doubtful if mover.first <= index <= mover.last]:
                 labels = self.labels[index]
                 self.labels[index] = labels * ~np.isin(labels, here)
-        for label in {mover.label for mover in doubtful} - {mover.label for mover in self._movers}:
+        for label in {mover.label for mover in doubtful if not mover.inherited} - {
+            mover.label for mover in self._movers
+        }:
             del self.kinds[label]
 
     def _grown(self, index: int, after: int) -> list[_Mover]:
         """The movers that are new, or much larger, on the later frame: they may have been missed on this one."""
+        if not (present := [mover for mover in self._movers if mover.first <= after <= mover.last]):
+            return []
         here, later = (np.bincount(self.labels[each].ravel(), minlength=MOST_MOVERS + 1) for each in (index, after))
-        grown = [mover for mover in self._movers if here[mover.label] < 0.8 * later[mover.label]]
-        return [mover for mover in grown if mover.first <= after <= mover.last]
+        return [mover for mover in present if here[mover.label] < 0.8 * later[mover.label]]
 
     def _join_attached(self, cuts: list[int]) -> None:
         """A thing that nearly always touches another mover is carried by it, or part of it, and shares its depth."""
@@ -164,13 +199,26 @@ class Follower:
                     labels = self.labels[index]
                     self.labels[index] = np.where(labels == thing.label, np.uint8(touches.argmax()), labels)
 
-    def _fill(self, span: tuple[int, int]) -> None:
-        ours = [mover.label for mover in self._movers]
+    def _fill(self, gaps: list[tuple[int, int]]) -> None:
+        list(in_threads(self._fill_gap, gaps))
+
+    def _fill_gap(self, span: tuple[int, int]) -> None:
+        if not (ours := [mover.label for mover in self._movers if mover.first <= span[1] and mover.last >= span[0]]):
+            return
         first, last = (labels * np.isin(labels, ours) for labels in (self.labels[span[0]], self.labels[span[1]]))
         if first.any() or last.any():
             for index, between in masks_between(first, last, self.images, *span):
                 there = self.labels[index]
                 self.labels[index] = np.where(there > 0, there, between)
+
+
+def new_label(kinds: dict[int, str], kind: str) -> int:
+    """Enter a mover in `kinds`, which lists the labels in the order in which they were last given out."""
+    unused = (label for label in range(1, MOST_MOVERS + 1) if label not in kinds)
+    label = next(unused, 0) or min(kinds, key=lambda label: kinds[label] != kind)
+    kinds.pop(label, None)
+    kinds[label] = kind
+    return label
 
 
 def _match(

@@ -4,109 +4,130 @@ from __future__ import annotations
 
 import json
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from platelock.contract.progress import Progress
-from platelock.core.movers.detection import BY_HAND, Detection, box_of, distinct
-from platelock.core.movers.follow import Follower
-from platelock.formats.layers import Labels
+from platelock.core.movers.detection import BY_HAND, Detection, box_of, distinct, every
+from platelock.core.movers.follow import Follower, Step
+from platelock.formats.draft_labels import DraftLabels
+from platelock.formats.layers import Labels, read_facts, write_facts, write_png
 from platelock.formats.proxy import Proxy
-from platelock.formats.set_pictures import SetPictures
-from platelock.formats.side_input import SideInput
 from platelock.models.segmenter import Segmenter
+from platelock.stages.masks import windows
 from platelock.stages.masks.clicks import Click
 from platelock.stages.masks.moving import MovingThings
-from platelock.stages.masks.own import label_mattes
 
-VERSION = 5
+VERSION = 6
 _LEAST_SCORE = 0.8
 _LEAST_AREA = 0.001  # of the frame
 
 
-def find_living(proxy: Proxy, segmenter: Segmenter, folder: Path, progress: Progress) -> None:
-    """Masks of people and animals. The vehicles are only listed, since most of them are parked."""
-    labels, settings = Labels(folder), segmenter.settings
-    for index in range(len(proxy)):
-        labels[index] = np.zeros(proxy.size[::-1], np.uint8)
-    vehicles = {}
-    searches = _every(settings.detect_every, len(proxy))
+def find_living(proxy: Proxy, span: range, segmenter: Segmenter, folder: Path, progress: Progress) -> None:
+    """Masks of people and animals in one window. The vehicles are only listed, since most of them are parked."""
+    settings, draft = segmenter.settings, DraftLabels(folder)
+    searches = every(settings.detect_every, span)
 
-    def find(index: int) -> list[Detection] | None:
+    def blank() -> None:
+        write_png(Labels(folder).path(span[0]), np.zeros(proxy.size[::-1], np.uint8))
+        for index in span[1:]:
+            shutil.copyfile(Labels(folder).path(span[0]), Labels(folder).path(index))
+
+    def find(index: int, stirring: bool) -> list[Detection] | None:
         if index not in searches:
             return None
         least = _LEAST_AREA * np.prod(proxy.size)
         found = [each for each in segmenter.detect(proxy[index]) if each.score >= _LEAST_SCORE]
         found = distinct([each for each in found if np.prod(each.box[2:] - each.box[:2]) >= least])
-        vehicles[index] = [[*each.box.tolist(), each.score] for each in found if each.kind == "vehicle"]
+        vehicles = [[*each.box.tolist(), each.score] for each in found if each.kind == "vehicle"]
+        (folder / f"vehicles-{index}.json").write_text(json.dumps(vehicles))
         return [each for each in found if each.kind != "vehicle"]
 
-    follower = Follower(proxy, labels, {}, segmenter.cut)
-    follower.run(find, searches, settings.cut_every, progress)
-    labels.write_kinds(follower.kinds)
-    (folder / "vehicles.json").write_text(json.dumps(vehicles))
+    follower = Follower(proxy, draft, {}, segmenter.cut)
+    _run(follower, draft, blank, follower.steps(span, find, searches, settings.cut_every), folder, progress)
 
 
-def take_own(proxy: Proxy, mattes: SideInput, folder: Path, progress: Progress) -> None:
-    labels, used = Labels(folder), set()
-    masks = (cv2.resize(mattes.matte(index), proxy.size) > 0.5 for index in range(len(proxy)))
-    for index, frame in enumerate(progress.over(label_mattes(masks), len(proxy))):
-        labels[index] = frame
-        used |= set(np.unique(frame).tolist())
-    labels.write_kinds(dict.fromkeys(used - {0}, "thing"))
+def join_living(parts: list[tuple[range, Path]], folder: Path, progress: Progress) -> None:
+    """One numbering for all the windows' movers."""
+    loose_ends = windows.join([(span, Labels(part)) for span, part in parts], Labels(folder), progress)
+    files = (path for _, part in parts for path in part.glob("vehicles-*.json"))
+    vehicles = {path.stem.partition("-")[2]: json.loads(path.read_bytes()) for path in files}
+    write_facts(folder, loose_ends=loose_ends, vehicles=vehicles)
+
+
+def read_vehicles(living: Path) -> dict[int, list[Detection]]:
+    return {
+        int(index): [Detection(np.array(row[:4]), "vehicle", row[4]) for row in rows]
+        for index, rows in read_facts(living)["vehicles"].items()
+    }
 
 
 def add_vehicles(proxy: Proxy, living: Path, segmenter: Segmenter, folder: Path, progress: Progress) -> None:
     """For a camera that is not solved yet, every vehicle may be moving."""
-    follower, vehicles = _continue_from(living, proxy, segmenter, folder), _vehicles(living)
-    follower.run(vehicles.get, set(vehicles), 2 * segmenter.settings.cut_every, progress)
-    Labels(folder).write_kinds(follower.kinds)
+    draft, vehicles = DraftLabels(folder), read_vehicles(living)
+    follower, cut_every = _continuing(living, proxy, draft, segmenter), 2 * segmenter.settings.cut_every
+    steps = follower.steps(range(len(proxy)), lambda index, stirring: vehicles.get(index), set(vehicles), cut_every)
+    _run(follower, draft, lambda: _copy(living, folder), steps, folder, progress)
 
 
 def add_moving(
-    pictures: SetPictures, segmenter: Segmenter, clicks: list[Click], folder: Path, progress: Progress
+    moving: MovingThings, searched: Path, segmenter: Segmenter, clicks: list[Click], folder: Path, progress: Progress
 ) -> None:
-    """Add to the pictures' movers what moves against the solved camera, and obey the user's clicks."""
-    proxy, settings, labels = pictures.proxy, segmenter.settings, Labels(folder)
-    follower = _continue_from(pictures.movers.folder, proxy, segmenter, folder)
-    vehicles = _vehicles(pictures.movers.folder)
-    moving = MovingThings(pictures, vehicles, any_kind=settings.by_motion)
-    searches = {*vehicles, *_every(max(settings.detect_every // 2, 1), len(proxy))}
+    """Add to the living things what moves against the solved camera, and obey the user's clicks."""
+    proxy, living, settings = moving.pictures.proxy, moving.pictures.movers.folder, segmenter.settings
+    draft, searches = DraftLabels(folder), set(moving.searches(settings.detect_every))
+    follower = _continuing(living, proxy, draft, segmenter)
 
-    stirring = False
+    def label_at(click: Click) -> int:
+        return int(draft[click.index][int(click.pixel[1]), int(click.pixel[0])])
 
-    def find(index: int) -> list[Detection] | None:
-        nonlocal stirring
-        points = [click.pixel for click in clicks if click.index == index and click.add]
-        points = [point for point in points if not labels[index][int(point[1]), int(point[0])]]
+    def find(index: int, stirring: bool) -> list[Detection] | None:
+        points = [click.pixel for click in clicks if click.index == index and click.add and not label_at(click)]
         masks = list(segmenter.cut(proxy[index], np.array(points)) > 0) if points else []
         clicked = [Detection(box_of(mask), "thing", BY_HAND) for mask in masks if mask.any()]
-        if index not in searches and not stirring:
-            return clicked or None
-        found = moving.at(index)
-        stirring = any(each.kind == "thing" for each in found)  # limbs move by turns, so look again soon
-        return clicked + found
+        if index in searches:
+            return clicked + moving.read(index, searched)
+        return clicked + moving.at(index) if stirring else clicked or None  # limbs move by turns, so look again soon
 
-    follower.run(find, searches | {click.index for click in clicks if click.add}, settings.cut_every, progress)
-    removed = [labels[click.index][int(click.pixel[1]), int(click.pixel[0])] for click in clicks if not click.add]
-    for index in range(len(proxy) if any(removed) else 0):
-        labels[index] = labels[index] * ~np.isin(labels[index], removed)
-    labels.write_kinds(follower.kinds)
+    def remove() -> None:
+        removed = [label_at(click) for click in clicks if not click.add]
+        for index in range(len(proxy) if any(removed) else 0):
+            draft[index] = draft[index] * ~np.isin(draft[index], removed)
 
-
-def _continue_from(earlier: Path, proxy: Proxy, segmenter: Segmenter, folder: Path) -> Follower:
-    shutil.copytree(earlier, folder, ignore=shutil.ignore_patterns("*.json"), dirs_exist_ok=True)
-    return Follower(proxy, Labels(folder), Labels(earlier).read_kinds(), segmenter.cut)
+    asked = searches | {click.index for click in clicks if click.add}
+    steps = [*follower.steps(range(len(proxy)), find, asked, settings.cut_every), remove]
+    _run(follower, draft, lambda: _copy(living, folder), steps, folder, progress)
 
 
-def _vehicles(folder: Path) -> dict[int, list[Detection]]:
-    listed = json.loads((folder / "vehicles.json").read_bytes())
-    return {
-        int(index): [Detection(np.array(row[:4]), "vehicle", row[4]) for row in rows] for index, rows in listed.items()
-    }
+def _run(
+    follower: Follower,
+    draft: DraftLabels,
+    begin: Callable[[], None],
+    steps: list[Step],
+    folder: Path,
+    progress: Progress,
+) -> None:
+    """Take the steps that are left, after `begin` has laid out the first labels."""
+    done = 0
+    if saved := draft.resume():
+        done = saved["done"]
+        follower.restore(saved["follower"])
+    else:
+        begin()
+    for number in range(done, len(steps)):
+        progress.report(number / len(steps))
+        steps[number]()
+        if draft.checkpoint.due() or number + 1 == len(steps):
+            draft.commit({"done": number + 1, "follower": follower.state()})
+    Labels(folder).write_kinds(follower.kinds)
+    draft.checkpoint.discard()
 
 
-def _every(step: int, count: int) -> set[int]:
-    return {*range(0, count - step // 2, step), 0, count - 1}
+def _continuing(living: Path, proxy: Proxy, draft: DraftLabels, segmenter: Segmenter) -> Follower:
+    return Follower(proxy, draft, Labels(living).read_kinds(), segmenter.cut, read_facts(living)["loose_ends"])
+
+
+def _copy(living: Path, folder: Path) -> None:
+    shutil.copytree(living, folder, ignore=shutil.ignore_patterns("*.json"), dirs_exist_ok=True)

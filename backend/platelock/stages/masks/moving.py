@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from platelock.core.depth.pairs import relation
-from platelock.core.movers.detection import Detection, distinct
+from platelock.core.movers.detection import Detection, distinct, every
 from platelock.core.movers.motion import Motion, find_motion
+from platelock.formats.layers import Layer
 from platelock.formats.set_pictures import SetPictures
 
 
@@ -17,6 +19,24 @@ class MovingThings:
     pictures: SetPictures
     vehicles: dict[int, list[Detection]]
     any_kind: bool
+
+    def searches(self, detect_every: int) -> list[int]:
+        """The frames that are always asked about."""
+        return sorted({*self.vehicles, *every(max(detect_every // 2, 1), range(len(self.pictures.proxy)))})
+
+    def write(self, index: int, folder: Path) -> None:
+        found = self.at(index)
+        Layer(folder, "found")[index] = np.array([[*each.box, each.score, each.kind == "thing"] for each in found])
+        if things := [each.moving for each in found if each.moving is not None]:
+            Layer(folder, "moving")[index] = things[0]
+
+    def read(self, index: int, folder: Path) -> list[Detection]:
+        return [
+            Detection(row[:4], "thing", row[4], Layer(folder, "moving")[index])
+            if row[5]
+            else Detection(row[:4], "vehicle", row[4])
+            for row in Layer(folder, "found")[index]
+        ]
 
     def at(self, index: int) -> list[Detection]:
         rig, size = self.pictures.rig, self.pictures.proxy.size

@@ -4,11 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from itertools import cycle
+from pathlib import Path
 
 import cv2
 import numpy as np
 
+from platelock.contract.progress import Progress
 from platelock.core.movers.follow import MOST_MOVERS
+from platelock.formats.layers import Labels
+from platelock.formats.proxy import Proxy
+from platelock.formats.side_input import SideInput
+
+
+def shrink(proxy: Proxy, mattes: SideInput, index: int, folder: Path) -> None:
+    Labels(folder)[index] = (cv2.resize(mattes.matte(index), proxy.size) > 0.5).astype(np.uint8)
+
+
+def tell_apart(shrunk: Labels, indices: range, folder: Path, progress: Progress) -> None:
+    labels, highest = Labels(folder), 0
+    for index, frame in enumerate(progress.over(label_mattes(shrunk[index] > 0 for index in indices), len(indices))):
+        labels[index], highest = frame, max(highest, int(frame.max()))
+    labels.write_kinds(dict.fromkeys(range(1, highest + 1), "thing"))
 
 
 def label_mattes(masks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:

@@ -1,0 +1,82 @@
+"""The steps whose files are published. Each writes them under its folder's publish/."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from platelock.cache import Entry
+from platelock.contract.progress import Progress
+from platelock.formats.layers import Labels, Layer
+from platelock.pipeline.steps import Steps
+from platelock.stages import frames, points, preview
+from platelock.stages.frames.mattes import Mattes
+from platelock.stages.frames.movers import Movers, learn_shapes
+
+
+def mattes(steps: Steps, movers: Entry, progress: Progress) -> Entry:
+    job = steps.job
+    writer = Mattes(job.plate, job.proxy, Labels(movers.folder), steps.sides.get("masks"))
+    depends_on, indices = [frames.VERSION, movers.key], range(len(job.proxy))
+    return job.cache.spread("mattes", depends_on, indices, _published(writer.write), progress, feed=writer.with_images)
+
+
+def placed_movers(steps: Steps, movers: Entry, shapes: Entry, depth: Entry, progress: Progress) -> tuple[Entry, Entry]:
+    """The entries with the movers' shapes, and with their distances."""
+    pictures, surfaces, prior = steps.pictures(movers), steps.surfaces(depth, "depth"), Layer(shapes.folder, "prior")
+    indices = list(steps.rig.views) if pictures.movers.read_kinds() else []
+    work = partial(learn_shapes, pictures, prior, surfaces)
+    keys = steps.keys if indices and 0 in prior else []
+    forms = steps.spread("shapes", [frames.VERSION, depth.key], keys, work, progress.part(0, 0.1))
+    them = Movers(pictures, forms.folder)
+    sighted = steps.spread("sightings", [forms.key], indices, partial(them.sight, surfaces), progress.part(0.1, 0.95))
+    return forms, steps.stage("paths", [sighted.key], partial(them.locate, sighted.folder), progress.part(0.95, 1))
+
+
+def maps(
+    steps: Steps,
+    movers: Entry,
+    mattes: Entry,
+    depth: Entry,
+    placed: tuple[Entry, Entry],
+    unit: float,
+    progress: Progress,
+) -> Entry:
+    forms, paths = placed
+    them = Movers(steps.pictures(movers), forms.folder, paths.folder)
+    work = partial(frames.write_maps, them, steps.surfaces(depth, "depth"), mattes.folder / "publish", unit)
+    return steps.spread("depth", [paths.key, mattes.key], list(steps.rig.views), _published(work), progress)
+
+
+def fused_set(steps: Steps, movers: Entry, depth: Entry, unit: float, progress: Progress) -> Entry:
+    pictures = replace(steps.pictures(movers), proxy=steps.job.shown)
+
+    def build(folder: Path, progress: Progress) -> None:
+        points.run(pictures, steps.surfaces(depth, "depth"), unit, _publish_folder(folder), progress)
+
+    return steps.stage("points", [points.VERSION, depth.key], build, progress)
+
+
+def movie(steps: Steps, maps: Entry, progress: Progress) -> Entry:
+    shot, kind = steps.rig.shot, frames.kinds_for(steps.job.proxy.plate_size)[-1]
+    folder = maps.folder / "publish"
+    depths = [folder / frames.path_of(kind, frame.frame) if frame.solved else None for frame in shot.frames]
+    film = preview.Preview(steps.job.shown, depths, shot.fps)
+    reels = steps.spread("reels", [preview.VERSION, maps.key], film.reels, film.write_reel, progress.part(0, 0.95))
+
+    def join(folder: Path, progress: Progress) -> None:
+        film.join(reels.folder, _publish_folder(folder))
+
+    return steps.stage("preview", [reels.key], join, progress.part(0.95, 1))
+
+
+def _published(work: Callable[[Any, Path], None]) -> Callable[[Any, Path], None]:
+    return lambda item, folder: work(item, _publish_folder(folder))
+
+
+def _publish_folder(folder: Path) -> Path:
+    (folder / "publish").mkdir(exist_ok=True)
+    return folder / "publish"
