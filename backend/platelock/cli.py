@@ -6,54 +6,93 @@ import argparse
 import os
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from platelock.contract import VERSION
 from platelock.contract.errors import explain
 from platelock.contract.exports import FORMATS
-from platelock.contract.settings import resolve
+from platelock.contract.settings import DECLARATIONS, resolve
 from platelock.contract.settings.arguments import add_settings_arguments, given_settings
+from platelock.core.threads import set_thread_limit
+from platelock.terminal import shown_progress, write_event
+
+_MOST_COUNT = 512  # of threads or chunks
 
 
 def main(argv: list[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a farm's stop is a cancel
+    if arguments.threads:
+        set_thread_limit(arguments.threads)
     try:
         return arguments.run(arguments)
     except (Exception, KeyboardInterrupt) as error:
         if os.environ.get("PLATELOCK_DEBUG"):
             raise
         failure = explain(error)
-        print(f"platelock: {failure}", file=sys.stderr)
+        if arguments.progress == "json":
+            write_event("failed", cause=failure.cause, remedy=failure.remedy, exit_code=failure.exit_code)
+        else:
+            print(f"platelock: {failure}", file=sys.stderr)
         return failure.exit_code
 
 
 def _solve(arguments: argparse.Namespace) -> int:
     from platelock.pipeline import solve
-    from platelock.terminal import shown_progress
 
     settings = resolve(given_settings(arguments))
-    with shown_progress() as progress:
+    with shown_progress(arguments.progress) as progress:
         result = solve(arguments.footage, arguments.output, settings, progress)
-    print(result)
+    return _done(arguments, result)
+
+
+def _farm(arguments: argparse.Namespace) -> int:
+    from platelock.farm import write_job
+
+    settings = resolve(given_settings(arguments))
+    with shown_progress(arguments.progress) as progress:
+        job = write_job(arguments.footage, arguments.output, settings, arguments.chunks, progress)
+    return _done(arguments, job)
+
+
+def _task(arguments: argparse.Namespace) -> int:
+    from platelock.farm import run_task
+
+    job = Path(arguments.job.replace("{|", "{") if arguments.escaped_braces else arguments.job)
+    with shown_progress(arguments.progress) as progress:
+        result = run_task(job, arguments.step, arguments.chunk, arguments.device, progress)
+    return _done(arguments, result)
+
+
+def _done(arguments: argparse.Namespace, path: Path | None) -> int:
+    if arguments.progress == "json":
+        write_event("done", path=path and str(path))
+    if path:
+        print(path)
+    return 0
+
+
+def _clean(arguments: argparse.Namespace) -> int:
+    from platelock.clean import clean
+
+    print(f"Freed {clean(arguments.folder) / 1e6:,.0f} MB.")
     return 0
 
 
 def _batch(arguments: argparse.Namespace) -> int:
     from platelock.batch import run
-    from platelock.terminal import shown_progress
 
     settings = resolve(given_settings(arguments))
-    with shown_progress() as progress:
+    with shown_progress(arguments.progress) as progress:
         return run(arguments.footage, arguments.output, settings, progress)
 
 
 def _export(arguments: argparse.Namespace) -> int:
     from platelock.export import export
-    from platelock.terminal import shown_progress
 
-    with shown_progress() as progress:
+    with shown_progress(arguments.progress) as progress:
         written = export(arguments.shot_json, arguments.format, arguments.output, progress)
     print(*written, sep="\n")
     return 0
@@ -82,11 +121,27 @@ def _add_job_arguments(parser: argparse.ArgumentParser, footage_help: str) -> No
     parser.add_argument("footage", type=Path, metavar="FOOTAGE", help=footage_help)
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="The folder for results.")
     add_settings_arguments(parser)
+    _add_run_arguments(parser)
+
+
+def _add_run_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--progress", choices=("text", "json"), default="text", help="json is one line for each event.")
+    parser.add_argument("--threads", type=_count(0), default=0, metavar="N", help="The most to use; 0 is no limit.")
+
+
+def _count(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.strip().isdecimal() or not least <= int(text) <= _MOST_COUNT:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {least} to {_MOST_COUNT}")
+        return int(text)
+
+    return parse
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="platelock", description="Solve a shot's camera and depth for Blender.")
     parser.add_argument("--version", action="version", version=VERSION)
+    parser.set_defaults(progress="text", threads=0)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, run: Any, text: str) -> argparse.ArgumentParser:
@@ -95,9 +150,23 @@ def _parser() -> argparse.ArgumentParser:
         return subparser
 
     solve = command("solve", _solve, "Solve one shot, and print the path of its shot.json.")
-    _add_job_arguments(solve, "A video, a folder of frames, one frame, or a pattern such as plate.####.exr.")
+    one_shot = "A video, a folder of frames, one frame, or a pattern such as plate.####.exr."
+    _add_job_arguments(solve, one_shot)
     batch = command("batch", _batch, "Solve each shot of an edit, or each clip of a folder.")
     _add_job_arguments(batch, "A video with cuts, or a folder of clips.")
+
+    farm = command("farm", _farm, "Write one shot's solve as tasks for a render farm, and print its job.json.")
+    _add_job_arguments(farm, one_shot)
+    farm.add_argument("--chunks", type=_count(1), metavar="N", help="By default one for each 100 frames, up to 32.")
+    task = command("task", _task, "Run one task of a farm job.")
+    task.add_argument("job", metavar="JOB_JSON")
+    task.add_argument("step", metavar="STEP", help="One of the job's steps, such as camera or publish.")
+    task.add_argument("--chunk", type=_count(1), default=1, metavar="N", help="Which of the step's chunks, from 1.")
+    task.add_argument("--device", choices=DECLARATIONS["device"].choices, help="In place of the job's own.")
+    task.add_argument("--escaped-braces", action="store_true", help=argparse.SUPPRESS)  # see farm/platelock.js
+    _add_run_arguments(task)
+    clean = command("clean", _clean, "Delete an output folder's cache. Its results stay.")
+    clean.add_argument("folder", type=Path, metavar="DIR")
 
     export = command("export", _export, "Write a result for another program.")
     export.add_argument("shot_json", type=Path, metavar="SHOT_JSON")

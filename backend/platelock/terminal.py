@@ -1,23 +1,57 @@
-"""Progress on stderr: a bar in a terminal, and plain lines in a log."""
+"""Progress on stderr: a bar in a terminal, plain lines in a log, or lines of JSON for a farm."""
 
 from __future__ import annotations
 
+import json
+import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import Any
 
-from rich.console import Console
-from rich.progress import BarColumn, TaskProgressColumn, TextColumn
-from rich.progress import Progress as Bar
-
-from platelock.contract.progress import Event, Note, Progress, Status
+from platelock.contract.progress import CameraReady, Event, Note, Progress, Status
 
 _LOG_EVERY_S = 10.0
+_JSON_EVERY_S = 1.0
 
 
 @contextmanager
-def shown_progress() -> Iterator[Progress]:
+def shown_progress(style: str = "text") -> Iterator[Progress]:
+    if style == "json":
+        yield Progress(_as_json())
+    else:
+        with _as_text() as listener:
+            yield Progress(listener)
+
+
+def write_event(event: str, **facts: Any) -> None:
+    """In one write, so that threads cannot mix their lines."""
+    sys.stderr.write(json.dumps({"event": event, "time": round(time.time(), 3), **facts}) + "\n")
+    sys.stderr.flush()
+
+
+def _as_json() -> Callable[[Event], None]:
+    is_due = _pace(_JSON_EVERY_S)
+
+    def write(event: Event) -> None:
+        if isinstance(event, Note):
+            write_event("note", text=event.text)
+        elif isinstance(event, CameraReady):
+            write_event("camera", path=event.path)
+        elif is_due(event):
+            left = None if event.seconds_left is None else round(event.seconds_left)
+            write_event("progress", stage=event.stage, fraction=round(float(event.fraction), 4), seconds_left=left)
+
+    return write
+
+
+@contextmanager
+def _as_text() -> Iterator[Callable[[Event], None]]:
+    from rich.console import Console
+    from rich.progress import BarColumn, TaskProgressColumn, TextColumn
+    from rich.progress import Progress as Bar
+
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     columns = (
         TextColumn("{task.description:<28}", markup=False),
@@ -25,20 +59,31 @@ def shown_progress() -> Iterator[Progress]:
         TaskProgressColumn(),
         TextColumn("{task.fields[left]}"),
     )
-    logged_stage, logged_at = "", 0.0
+    is_due = _pace(_LOG_EVERY_S)
     with Bar(*columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bar:
         task = bar.add_task("Starting", total=1.0, left="")
 
         def show(event: Event) -> None:
-            nonlocal logged_stage, logged_at
             if isinstance(event, Note):
                 console.print(event.text)
             elif isinstance(event, Status):
                 left = "" if event.seconds_left is None else f"{timedelta(seconds=round(event.seconds_left))} left"
                 bar.update(task, description=event.stage, completed=event.fraction, left=left)
-                due = event.stage != logged_stage or time.monotonic() - logged_at > _LOG_EVERY_S
-                if due and not console.is_terminal:
-                    logged_stage, logged_at = event.stage, time.monotonic()
+                if not console.is_terminal and is_due(event):
                     console.print(f"[{event.fraction:4.0%}] {event.stage}  {left}".rstrip())
 
-        yield Progress(show)
+        yield show
+
+
+def _pace(every_s: float) -> Callable[[Status], bool]:
+    """A test that passes a stage's first status, and then one in each interval."""
+    last_stage, last_time = "", 0.0
+
+    def is_due(status: Status) -> bool:
+        nonlocal last_stage, last_time
+        if status.stage == last_stage and time.monotonic() - last_time < every_s:
+            return False
+        last_stage, last_time = status.stage, time.monotonic()
+        return True
+
+    return is_due

@@ -1,43 +1,22 @@
 """The add-on's client, inside Blender, against the real worker and against ones that misbehave."""
 
-import sys
-import textwrap
-import time
-from pathlib import Path
+import os
+import pickle
+import subprocess
+from contextlib import contextmanager
 
+import msgpack
 import pytest
+import zmq
 
-_PRELUDE = """\
-import os, signal, subprocess, sys, time
-import msgpack, zmq
-from platelock import worker
-from platelock.contract import messages
-from platelock.contract.messages import *
-
-def connected(secret=os.environ[messages.SECRET_KEY].encode()):
-    socket = zmq.Context.instance().socket(zmq.DEALER)
-    if secret:
-        socket.curve_server, socket.curve_secretkey = True, secret
-    socket.connect(os.environ[messages.ENDPOINT])
-    return socket
-
-def stubborn(footage, output, settings, progress):
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    child = subprocess.Popen(["sleep", "600"])
-    progress.note(f"{os.getpid()} {child.pid}")
-    time.sleep(600)
-"""
+from platelock.contract.messages import ENDPOINT, MAX_BYTES, SECRET_KEY, Hello, Solve, decode
+from support.blender import BACKEND
+from support.blender_workers import STUBBORN, has_ended, write_backend
 
 
 @pytest.fixture
 def backend(tmp_path):
-    def write(body, name="backend"):
-        path = tmp_path / name
-        path.write_text(f"#!{sys.executable}\n{_PRELUDE}\n{textwrap.dedent(body)}")
-        path.chmod(0o755)
-        return path
-
-    return write
+    return lambda body, name="backend": write_backend(tmp_path / name, body)
 
 
 def outcomes_of(backends):
@@ -56,15 +35,6 @@ def outcomes_of(backends):
         except (StopIteration, PlatelockError) as end:
             outcomes.append(str(end))
     return outcomes, children()
-
-
-def has_ended(pid):
-    for _ in range(100):
-        stat = Path(f"/proc/{pid}/stat")
-        if not stat.exists() or stat.read_text().rpartition(") ")[2].startswith("Z"):
-            return True
-        time.sleep(0.1)
-    return False
 
 
 def test_bad_messages_and_a_crash_each_give_their_cause(blender45, backend):
@@ -112,24 +82,43 @@ def test_cancel_ends_a_worker_that_ignores_it_and_its_children(blender45, backen
         except Cancelled:
             return event.text.split()
 
-    pids = blender45.call(inside, backend=backend("worker.pipeline.solve = stubborn; worker.main()"))
+    pids = blender45.call(inside, backend=backend(STUBBORN))
     assert [has_ended(pid) for pid in pids] == [True, True]
 
 
-def test_a_crash_of_blender_leaves_no_worker(blender45, backend):
-    def inside(backend):
-        import os
-        import time
+@pytest.mark.parametrize(
+    ("sent", "words"),
+    [
+        (b"\xc1", "malformed"),
+        (pickle.dumps(Solve("footage", "output", {})), "malformed"),
+        (bytes(MAX_BYTES + 1), "the limit is"),
+        (msgpack.packb({"version": "0.0.1", "type": "Cancel", "body": {}}), "differ in version"),
+    ],
+    ids=["malformed", "pickle", "oversized", "other version"],
+)
+def test_the_worker_refuses_a_bad_job(sent, words):
+    with started_worker(has_key=True) as (socket, worker):
+        assert socket.poll(60_000) and decode(socket.recv()) == Hello()
+        socket.send(sent)
+        assert socket.poll(60_000) and words in decode(socket.recv()).cause
+        assert worker.wait(60) == 1
 
-        from platelock.contract.messages import Solve
-        from support.in_blender import module
 
-        events = module("client").solve(backend, Solve("footage", "output", {}), {})
-        while not hasattr(event := next(events), "text"):
-            time.sleep(0.02)
-        print(event.text, flush=True)
-        os.kill(os.getpid(), 9)
+def test_the_worker_never_greets_a_client_without_the_key():
+    with started_worker(has_key=False) as (socket, _):
+        with socket.get_monitor_socket(zmq.EVENT_DISCONNECTED) as turned_away:
+            assert turned_away.poll(60_000)
+        assert not socket.poll(300)
 
-    with blender45.start(inside, backend=backend("worker.pipeline.solve = stubborn; worker.main()")) as process:
-        pids = process.communicate(timeout=120)[0].splitlines()[-1].split()
-    assert [has_ended(int(pid)) for pid in pids] == [True, True]
+
+@contextmanager
+def started_worker(has_key):
+    public, secret = zmq.curve_keypair()
+    with zmq.Context() as context, context.socket(zmq.DEALER) as socket:
+        socket.linger = 0
+        socket.curve_publickey, socket.curve_secretkey = zmq.curve_keypair()
+        socket.curve_serverkey = public if has_key else zmq.curve_keypair()[0]
+        port = socket.bind_to_random_port("tcp://127.0.0.1")
+        environment = os.environ | {ENDPOINT: f"tcp://127.0.0.1:{port}", SECRET_KEY: secret.decode()}
+        with subprocess.Popen([BACKEND, "worker"], stdin=subprocess.PIPE, env=environment) as worker:
+            yield socket, worker

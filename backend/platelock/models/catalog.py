@@ -5,13 +5,18 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from platelock.contract.errors import BadInput, PlatelockError
 from platelock.contract.progress import Progress
+from platelock.contract.settings import Settings
 
 _FILES = ("config.json", "model.safetensors")
+_pinned: Collection[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -32,8 +37,40 @@ class ModelUnavailable(PlatelockError):
     """Its weights are neither on this machine nor to be had from the Hub."""
 
 
+@contextmanager
+def pinned(identities: Collection[str]) -> Iterator[None]:
+    """Meanwhile no other weights exist and nothing is downloaded, so `auto` chooses alike on every machine."""
+    global _pinned
+    _pinned = identities
+    try:
+        yield
+    finally:
+        _pinned = None
+
+
+def present(settings: Settings) -> dict[str, str]:
+    """The identity, by name, of each model on this machine that a job with these settings may use."""
+    names = [DETR.name, SAM.name] if needs_segmenter(settings) and settings.masks.segmenter in ("auto", "sam") else []
+    if needs_prior(settings):
+        best = DEPTH_ANYTHING if is_cached(DEPTH_ANYTHING) else DINOV2
+        names.append(best.name if settings.depth.prior == "auto" else settings.depth.prior)
+    return {name: identity(folder) for name in names if (folder := _usable(name))}
+
+
+def needs_segmenter(settings: Settings) -> bool:
+    return (settings.until == "depth" or settings.camera.use_masks != "off") and not settings.inputs.masks
+
+
+def needs_prior(settings: Settings) -> bool:
+    return settings.until == "depth" and not settings.inputs.prior and settings.depth.prior != "none"
+
+
 def is_cached(model: Model) -> bool:
-    return _on_disk(model.name) is not None
+    return _usable(model.name) is not None
+
+
+def is_damaged(model: Model) -> bool:
+    return (folder := _on_disk(model.name)) is not None and not _is_whole(folder)
 
 
 def fetch(model: Model) -> None:
@@ -42,15 +79,21 @@ def fetch(model: Model) -> None:
 
 def locate(name: str) -> Path:
     """The folder of a model's weights, given as a folder or by its Hub name. Only a missing model is downloaded."""
-    if folder := _on_disk(name):
+    if folder := _usable(name):
         return folder
+    if _pinned is not None:
+        raise ModelUnavailable(f"The model {name} is not among the job's models.", "Write the job again.")
+    if folder := _own_copy(name):
+        raise BadInput(f"The weights in {folder} are damaged.", "Copy or fetch them again.")
     from huggingface_hub import hf_hub_download
 
+    download = partial(hf_hub_download, force_download=True) if _on_disk(name) else hf_hub_download
     try:
-        paths = [hf_hub_download(name, file) for file in _FILES]
+        paths = [download(name, file) for file in _FILES]
     except Exception as error:  # the Hub's client raises its own errors, its HTTP library's and the system's
+        state = "is damaged" if _on_disk(name) else "is not on this machine"
         raise ModelUnavailable(
-            f"The model {name} is not on this machine, and could not be downloaded ({type(error).__name__}).",
+            f"The model {name} {state}, and could not be downloaded ({type(error).__name__}).",
             "Check the name and the network, or put its folder in the folder that PLATELOCK_MODELS names.",
         ) from error
     return Path(paths[0]).parent
@@ -97,11 +140,31 @@ def own_weights(path: str) -> str:
     return f"{size}-{digest.hexdigest()}"
 
 
+def _usable(name: str) -> Path | None:
+    folder = _on_disk(name)
+    return folder if folder and _is_whole(folder) and (_pinned is None or identity(folder) in _pinned) else None
+
+
+def _is_whole(folder: Path) -> bool:
+    """Opening the weights checks their header against the file's length, and reads no more."""
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        json.loads((folder / _FILES[0]).read_bytes())
+        with safe_open(folder / _FILES[1], "numpy"):
+            return True
+    except (ValueError, SafetensorError):
+        return False
+
+
+def _own_copy(name: str) -> Path | None:
+    folders = [Path(name)] + [Path(root) / Path(name).name for root in [os.environ.get("PLATELOCK_MODELS")] if root]
+    return next((folder for folder in folders if all((folder / file).is_file() for file in _FILES)), None)
+
+
 def _on_disk(name: str) -> Path | None:
-    own = [Path(name)] + [Path(root) / Path(name).name for root in [os.environ.get("PLATELOCK_MODELS")] if root]
-    for folder in own:
-        if all((folder / file).is_file() for file in _FILES):
-            return folder
+    if folder := _own_copy(name):
+        return folder
     from huggingface_hub import try_to_load_from_cache
 
     try:

@@ -1,0 +1,83 @@
+"""How much disk a job needs, and what to say when it runs out."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from platelock.contract.errors import DiskFull, PlatelockError
+from platelock.contract.progress import Progress
+from platelock.formats.colour import SRGB
+from platelock.pipeline.claim import jobs_folder
+from platelock.pipeline.request import Request
+from platelock.stages.footage import analysis_size
+from platelock.stages.publish import DRAFTS
+
+# Bytes for each frame. What is published counts twice, since it is a copy of the cache.
+_PROXY_PER_PIXEL = 3
+_TRACKS_PER_FEATURE = 2 * 32
+_MAPS_PER_PLATE_PIXEL = 2 * 1.6  # depth, matte and confidence
+_WORK_PER_DEPTH_PIXEL = 12
+_PNG_PER_PLATE_PIXEL, _EXR_PER_PLATE_PIXEL = 2 * 1.6, 2 * 3.0  # a plate that Blender cannot play
+
+_LEAST_SHARE = 0.7  # of the estimate, that footage which compresses well may get by on
+_FULL_BYTES = 2**20
+
+
+def require_space(request: Request, progress: Progress) -> None:
+    """Say what the job still needs, and refuse it if that cannot fit. The caller holds a claim."""
+    whole, held = estimate(request), _held(request)
+    need, free = max(whole - held, 0), shutil.disk_usage(request.output).free
+    words = (
+        f"about {in_words(need)} {'more ' if held > 1e6 else ''}in {request.output}, which has {in_words(free)} free"
+    )
+    if free < _LEAST_SHARE * whole - held:
+        raise DiskFull(f"The disk is too full: the job needs {words}.")
+    progress.note(f"The job needs {words}.")
+
+
+def estimate(request: Request) -> float:
+    """The bytes of the cache and the result, from an empty folder."""
+    plate, settings = request.plate, request.settings
+    numbers, plate_pixels = plate.select(settings.footage.frames), plate.size[0] * plate.size[1]
+    width, height = analysis_size(plate.size, plate.pixel_aspect, settings.footage.analysis_megapixels)
+    frame = float(_PROXY_PER_PIXEL * width * height + _TRACKS_PER_FEATURE * settings.camera.features)
+    if settings.until == "depth":
+        depth_pixels = min(settings.depth.megapixels * 1e6, width * height)
+        frame += _MAPS_PER_PLATE_PIXEL * plate_pixels + _WORK_PER_DEPTH_PIXEL * depth_pixels
+    if plate.blender_obstacle(numbers[-1:]):
+        frame += (_PNG_PER_PLATE_PIXEL if plate.colorspace == SRGB else _EXR_PER_PLATE_PIXEL) * plate_pixels
+    return frame * len(numbers)
+
+
+@contextmanager
+def full_disk_named(output: Path) -> Iterator[None]:
+    """Libraries report a full disk in many ways, or as some other fault."""
+    try:
+        yield
+    except Exception as error:
+        has_its_cause = isinstance(error, PlatelockError) and type(error) is not PlatelockError
+        if not has_its_cause and output.exists() and shutil.disk_usage(output).free < _FULL_BYTES:
+            raise DiskFull(f"The disk of {output} is full.") from error
+        raise
+
+
+def in_words(size: float) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+
+
+def _held(request: Request) -> int:
+    """What is there already: all that was written since the job was first asked for, and an older decoded plate."""
+    if not (start := jobs_folder(request.output) / f"{request.key}.started").exists():
+        start.touch()  # its time is by the storage's clock, as the others' are
+    started, recent, plate = start.stat().st_mtime, 0, 0
+    for path in [*(request.output / "cache").rglob("*"), *(request.output / DRAFTS).rglob("*")]:
+        with suppress(FileNotFoundError):  # another task's draft
+            facts = path.stat()
+            if facts.st_mtime >= started:
+                recent += facts.st_size * path.is_file()
+            elif path.parent.name.startswith("footage-"):
+                plate = max(plate, facts.st_size)
+    return recent + plate

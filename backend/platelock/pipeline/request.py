@@ -1,0 +1,168 @@
+"""What a job is asked to do, known without running it: its settings, its files' content, its models and our code.
+
+A finished request leaves a record, so that asking again costs only a look at the files' dates.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from functools import cache, cached_property
+from operator import attrgetter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from platelock.cache import key_of
+from platelock.contract.errors import BadInput
+from platelock.contract.settings import DECLARATIONS, Settings
+from platelock.formats.folders import write_whole
+from platelock.formats.image import SUFFIXES
+from platelock.formats.numbered import digest_of, images_in, sequence_of
+from platelock.formats.stamps import replaced
+from platelock.models import catalog
+from platelock.pipeline.claim import jobs_folder
+
+if TYPE_CHECKING:
+    from platelock.formats.plate import Plate
+
+FOOTAGE = "footage"  # its name among the inputs; the others go by their setting's key
+RECORD = "request.json"  # in a published version
+
+
+@dataclass(frozen=True)
+class Input:
+    path: Path
+    stamp: str  # of its files' names, sizes and dates
+    digest: str  # of their content
+
+
+@dataclass(frozen=True)
+class Record:
+    request: str
+    digests: dict[str, str]  # by stamp, so that unchanged files are not read again
+    job: str  # shot.json's "job", once it is published
+
+
+class Request:
+    """Making one refuses bad footage, and writes nothing."""
+
+    def __init__(self, footage: Path, output: Path, settings: Settings) -> None:
+        self.footage, self.output, self.settings = footage, output.resolve(), settings
+        self._records = list(_records(self.output))
+        self._digests = {stamp: digest for record in self._records for stamp, digest in record.digests.items()}
+        for name, folder in vars(settings.inputs).items():
+            if folder and not Path(folder).is_dir():
+                raise BadInput(f"The --{name.replace('_', '-')} folder {folder} does not exist.", "Check its path.")
+        self.inputs = {name: self._input(name, path) for name, path in paths_of(footage, settings).items()}
+        self.models = catalog.present(settings)
+
+    @cached_property
+    def plate(self) -> Plate:
+        from platelock.formats.plate import open_plate
+
+        plate = open_plate(self.footage, self.settings.footage)
+        plate.select(self.settings.footage.frames)
+        return plate
+
+    @property
+    def key(self) -> str:
+        """It holds no absolute path, but does hold the way to the footage, which the result names."""
+        values = values_of(self.settings) | {name: each.digest for name, each in self.inputs.items()}
+        del values["device"]
+        way = relative(self.footage.parent.resolve() / self.footage.name, self.output)
+        return key_of(code_digest(), values, way, sorted(self.models.values()))
+
+    def earlier_jobs(self) -> set[str]:
+        key = self.key
+        return {record.job for record in self._records if record.request == key and record.job}
+
+    def count_downloads(self, used: str) -> None:
+        """Take in the models that came while the job ran, unless one came too late for it. `used` names its own."""
+        now = catalog.present(self.settings)
+        if all(name in self.models or name in used for name in now):
+            self.models = now
+
+    def record(self, job: str) -> str:
+        digests = {each.stamp: each.digest for each in self.inputs.values()}
+        return json.dumps(asdict(Record(self.key, digests, job)))
+
+    def remember(self, job: str = "") -> None:
+        """In the cache, which unlike a published version can learn new dates. The caller holds a claim."""
+        write_whole(jobs_folder(self.output) / f"{self.key}.json", self.record(job))
+
+    def is_remembered(self) -> bool:
+        return all(each.stamp in self._digests for each in self.inputs.values())
+
+    def require_unchanged(self) -> None:
+        """A new date alone is no change."""
+        if all(self._stamp(name, each.path) == each.stamp for name, each in self.inputs.items()):
+            return
+        try:
+            now = Request(self.footage, self.output, self.settings).inputs
+        except BadInput as error:
+            raise BadInput(f"The job's files changed while it ran: {error.cause}", error.remedy) from error
+        for name, each in self.inputs.items():
+            if name not in now or now[name].digest != each.digest:
+                raise replaced(each.path)
+
+    def _input(self, name: str, path: Path) -> Input:
+        stamp = self._stamp(name, path)
+        if stamp in self._digests:
+            return Input(path, stamp, self._digests[stamp])
+        if name == FOOTAGE:
+            return Input(path, stamp, key_of(self.plate.fingerprint, self.plate.numbers[0]))
+        files = files_of(path)
+        return Input(path, stamp, key_of([file.name for file in files], digest_of(files)))
+
+    def _stamp(self, name: str, path: Path) -> str:
+        """A copy can keep a file's size and its time of writing, but not its time of change."""
+        dates = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns")
+        files = [(file.name, dates(file.stat())) for file in files_of(path)]
+        return key_of(name, path.name, self.settings.footage.frames, files)
+
+
+def values_of(settings: Settings) -> dict[str, Any]:
+    return {key: attrgetter(key)(settings) for key in DECLARATIONS}
+
+
+def paths_of(footage: Path, settings: Settings) -> dict[str, Path]:
+    """The footage, and each setting that names a file or a folder."""
+    given = {key: value for key, value in values_of(settings).items() if DECLARATIONS[key].is_path and value}
+    if settings.depth.prior not in ("auto", "none") and Path(settings.depth.prior).is_dir():
+        given["depth.prior"] = settings.depth.prior
+    return {FOOTAGE: footage} | {key: Path(value) for key, value in given.items()}
+
+
+def files_of(path: Path) -> list[Path]:
+    """A folder's pictures, the sequence of a frame or a pattern, or else the file itself. None if there is none."""
+    files = [path]
+    if path.is_dir():
+        files = images_in(path)
+    elif path.suffix.lower() in SUFFIXES and path.parent.is_dir():
+        files = [file for _, file in sequence_of(path)] or files
+    return sorted((file for file in files if file.is_file()), key=attrgetter("name"))
+
+
+def relative(path: Path, folder: Path) -> str:
+    """Both are absolute. A path on another drive stays so."""
+    return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
+
+
+@cache
+def code_digest() -> str:
+    """Of the package's source, which tells two builds of one version apart without importing their stages."""
+    root = Path(__file__).parents[1]
+    names = sorted(path.relative_to(root).as_posix() for path in root.rglob("*.py"))
+    source = "".join((root / name).read_text(encoding="utf-8") for name in names if not name.startswith("_project/"))
+    return hashlib.sha256(source.encode()).hexdigest()[:16]
+
+
+def _records(output: Path) -> Iterator[Record]:
+    for path in [*output.glob(f"v*/{RECORD}"), *jobs_folder(output).glob("*.json")]:
+        with suppress(OSError, ValueError, TypeError):  # a damaged record only costs time
+            record = Record(**json.loads(path.read_bytes()))
+            yield Record(str(record.request), dict(record.digests), str(record.job))
