@@ -13,6 +13,7 @@ from platelock.contract.progress import Progress
 from platelock.formats.colour import unit_floats
 from platelock.formats.image import Image, read_image
 from platelock.formats.numbered import by_number, digest_of, images_in, main_sequence
+from platelock.formats.stamps import Stamps
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class SideInput:
     role: str  # what messages call it, such as "--masks"
     numbers: range
     paths: dict[int, Path]  # by index
+    stamps: Stamps
 
     @classmethod
     def open(cls, folder: Path, numbers: range, role: str, progress: Progress, first_frame: int = 1) -> SideInput:
@@ -31,7 +33,7 @@ class SideInput:
         pictures = images_in(folder)
         if role == "--ignore" and len(pictures) == 1:  # such as a logo's outline
             progress.note(f"{role}: {pictures[0].name} holds for every frame.")
-            return cls(role, numbers, dict.fromkeys(range(len(numbers)), pictures[0]))
+            return cls(role, numbers, dict.fromkeys(range(len(numbers)), pictures[0]), Stamps(pictures))
         files = by_number(main_sequence(folder))
         zero_based = 0 in files and 0 not in numbers and first_frame != 0
         offset = first_frame if zero_based else 0
@@ -43,7 +45,7 @@ class SideInput:
             )
         rule = f"0-based index (file 0 is frame {offset})" if zero_based else "frame number"
         progress.note(f"{role}: {len(paths)} of {len(numbers)} frames, matched by {rule}.")
-        return cls(role, numbers, paths)
+        return cls(role, numbers, paths, Stamps(paths.values()))
 
     @cached_property
     def fingerprint(self) -> list[str | list[int]]:
@@ -86,7 +88,9 @@ class SideInput:
                 f"The {self.role} folder has no file for frame {self.numbers[index]}.",
                 "Add it, or leave the frame out with --frames.",
             )
-        return read_image(self.paths[index])
+        image = read_image(self.paths[index])
+        self.stamps.require_unchanged(self.paths[index])
+        return image
 
 
 def _depth_channel(image: Image) -> np.ndarray:

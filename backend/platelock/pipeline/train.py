@@ -37,14 +37,6 @@ def final_depth(job: Job, inputs: Inputs, input_keys: list[str], progress: Progr
     return final, read_facts(measures / "before") | read_facts(measures / "after")
 
 
-def train_depth(job: Job, inputs: Inputs, input_keys: list[str], progress: Progress) -> Entry:
-    from platelock.formats.layers import write_facts
-
-    entry, figures = final_depth(job, inputs, input_keys, progress)
-    write_facts(entry.folder, figures=figures)
-    return entry
-
-
 def _train(job: Job, inputs: Inputs, first_pass: Surfaces | None, depends_on: list[Any], progress: Progress) -> Entry:
     settings, keys = job.settings.training, range(len(inputs.pictures.rig.keyframes))
     work = partial(samples.write, inputs, settings.megapixels, first_pass)

@@ -13,6 +13,7 @@ from platelock.contract.settings.camera import CameraSettings, WorldSettings
 from platelock.contract.settings.declare import Declaration, Value, nearest, setting
 from platelock.contract.settings.depth import DepthSettings, FlowSettings, MaskSettings
 from platelock.contract.settings.footage import FootageSettings, InputSettings
+from platelock.contract.settings.night import NightSettings, NightTrainingSettings
 from platelock.contract.settings.training import TrainingSettings
 
 
@@ -31,6 +32,8 @@ class Settings:
     flow: FlowSettings = field(default_factory=FlowSettings)
     depth: DepthSettings = field(default_factory=DepthSettings)
     training: TrainingSettings = field(default_factory=TrainingSettings)
+    night: NightSettings = field(default_factory=NightSettings)
+    night_training: NightTrainingSettings = field(default_factory=NightTrainingSettings)
 
 
 def _declarations(section: Any, prefix: str = "") -> Iterator[tuple[str, Declaration]]:

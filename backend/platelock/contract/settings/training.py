@@ -17,7 +17,7 @@ class TrainingSettings:
     patience: int = setting(
         2, "Stop after this many checks on which held-out pairs gain nothing; 0 never does.", limits=(0, 100), final=0
     )
-    seed: int = setting(0, "Where the network's first weights and the order of pairs come from.", limits=(0, 2**31))
+    seed: int = setting(0, "Where the network's first weights and the order of pairs come from.", limits=(0, 10**9))
     pairs_per_batch: int = setting(2, "Pairs of keyframes in one step.", limits=(1, 64), final=4)
     megapixels: float = setting(0.03, "The size at which the network trains.", limits=(0.002, 1.0), final=0.085)
     learning_rate: float = setting(4e-3, "Adam's rate for the refiner.", limits=(0, 1))
