@@ -12,9 +12,11 @@ from platelock.core.depth.view import pixel_grid, sample
 FlowModel = Callable[[np.ndarray, np.ndarray], np.ndarray]  # two RGB images to (H, W, 2) displacements
 
 
-def dis_flow(first: np.ndarray, second: np.ndarray, finest_scale: int = 1) -> np.ndarray:
+def dis_flow(first: np.ndarray, second: np.ndarray, coarsest_scale: int = -1) -> np.ndarray:
+    """Levels of the pyramid above `coarsest_scale` are left out, if it is given."""
     model = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    model.setFinestScale(finest_scale)
+    model.setFinestScale(1)
+    model.setCoarsestScale(coarsest_scale)
     model.setPatchStride(4)
     model.setGradientDescentIterations(12)
     model.setVariationalRefinementIterations(3)

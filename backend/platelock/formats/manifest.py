@@ -31,7 +31,7 @@ def holds(record: Path, folder: Path) -> bool:
             facts = (path := folder / name).stat()
             if facts.st_size != size or (facts.st_mtime_ns != changed_ns and _digest(path) != digest):
                 return False
-    except (FileNotFoundError, ValueError, TypeError):
+    except (FileNotFoundError, ValueError, TypeError, AttributeError):
         return False
     return True
 

@@ -11,7 +11,6 @@ from platelock.contract.shot import Frame, Shot
 from platelock.formats.layers import Layer, read_facts
 from platelock.pipeline import keyframes, masks, outputs
 from platelock.pipeline.job import Job
-from platelock.pipeline.masks import mover_masks as mover_masks
 from platelock.pipeline.steps import Steps
 from platelock.stages import frames, points, preview
 

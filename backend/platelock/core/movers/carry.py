@@ -13,7 +13,9 @@ from platelock.core.depth.view import pixel_grid, sample
 from platelock.core.flow import dis_flow
 from platelock.core.movers.detection import around, box_of
 
-_FLOW_PIXELS = 100_000
+_FLOW_PIXELS = (12_000, 60_000)  # for one mover, at least and at most
+_TEMPLATE_PX = 32
+_SMALL_PX = 100
 _BINS = 16  # of the colour histogram, per channel
 
 
@@ -26,6 +28,13 @@ def carry(labels: np.ndarray, images: Images, source: int, target: int) -> np.nd
     return [labels, *_carried(labels, images, source, target)][-1]
 
 
+def likeness(image: np.ndarray, example: tuple[np.ndarray, np.ndarray], label: int, box: np.ndarray) -> np.ndarray:
+    """Near the box, the log odds that a pixel has a colour of the mover in an example frame and its labels."""
+    odds, region = np.zeros(image.shape[:2], np.float32), around(box, 0.3 * (box[2:] - box[:2]).max(), image.shape)
+    odds[region] = cv2.blur(_colour_odds([example], label)[_bin(image[region])], (3, 3))
+    return odds
+
+
 def masks_between(
     first: np.ndarray, last: np.ndarray, images: Images, start: int, end: int
 ) -> Iterator[tuple[int, np.ndarray]]:
@@ -35,17 +44,18 @@ def masks_between(
     forwards, backwards = _carried(first, images, start, end - 1), list(_carried(last, images, end, start + 1))[::-1]
     blur = max(first.shape) / 600
     ends = [(images[start], first), (images[end], last)]
-    colour_odds = {int(label): _colour_odds(ends, label) for label in np.union1d(first, last) if label}
+    colour_odds = {label: _colour_odds(ends, label) for label in sorted({*_present(first), *_present(last)})}
     for index, ahead, behind in zip(range(start + 1, end), forwards, backwards, strict=True):
         image, late = images[index], (index - start) / (end - start)
         labels, best = np.zeros_like(first), np.zeros(first.shape, np.float32)
         for label, odds in colour_odds.items():
-            votes = ((1 - late) * (ahead == label) + late * (behind == label)).astype(np.float32)
-            if not votes.any():
+            if not (either := (ahead == label) | (behind == label)).any():
                 continue
-            region = around(box_of(votes > 0), 6 * blur, votes.shape)
-            score = 8 * (cv2.GaussianBlur(votes[region], (0, 0), 2.5 * blur) - 0.5)
-            score += cv2.GaussianBlur(odds[_bin(image[region])], (0, 0), blur)
+            region = around(box_of(either), 6 * blur, either.shape)
+            votes = np.float32(1 - late) * (ahead[region] == label) + np.float32(late) * (behind[region] == label)
+            reach = min(2.5 * blur, np.sqrt(votes.sum()) / 20 + 0.5)  # less for a small mover, or its neck would go
+            score = 8 * (cv2.GaussianBlur(votes, (0, 0), reach) - 0.5)
+            score += cv2.GaussianBlur(odds[_bin(image[region])], (0, 0), reach / 2.5)
             labels[region][score > best[region]] = label
             best[region] = np.maximum(best[region], score)
         yield index, labels
@@ -54,19 +64,64 @@ def masks_between(
 def _carried(labels: np.ndarray, images: Images, source: int, target: int) -> Iterator[np.ndarray]:
     """The labels on each frame after the source, up to the target."""
     step = 1 if target > source else -1
-    x, y = pixel_grid(labels.shape[::-1])
+    before = images[source]
     for index in range(source + step, target + step, step):
-        if labels.any():
-            region = around(box_of(labels > 0), 0.1 * max(labels.shape), labels.shape)
-            here, there = images[index][region], images[index - step][region]
-            size = here.shape[1::-1]
-            small = size_for(size, min(_FLOW_PIXELS, 2 * size[0] * size[1]), 16)
-            flow = dis_flow(*(cv2.resize(image, small, interpolation=cv2.INTER_AREA) for image in (here, there)))
-            flow = cv2.resize(flow, size) * np.divide(size, small).astype(np.float32)
-            moved = np.zeros_like(labels)
-            moved[region] = sample(labels, x[region] + flow[..., 0], y[region] + flow[..., 1], nearest=True)
-            labels = moved
+        image, moved, misfit = images[index], np.zeros_like(labels), np.full(labels.shape, np.inf, np.float32)
+        for label in _present(labels):
+            region, mask, error = _moved((labels == label).view(np.uint8), before, image)
+            wins = mask & (error < misfit[region])
+            moved[region][wins], misfit[region][wins] = label, error[wins]
+        labels, before = moved, image
         yield labels
+
+
+def _moved(
+    mask: np.ndarray, before: np.ndarray, image: np.ndarray
+) -> tuple[tuple[slice, slice], np.ndarray, np.ndarray]:
+    """A region of the image, one mover's mask there, and how badly each pixel matches the frame before.
+
+    Flow alone loses a small, fast mover, whose background outweighs it. So the mover is first found as a whole.
+    """
+    box = box_of(mask)
+    extent = (box[2:] - box[:2]).max()
+    shift = _shift(mask, box, before, image)
+    region = around(box + np.tile(shift, 2), 0.25 * extent + 8, mask.shape)
+    if min((here := image[region]).shape[:2]) < 2:
+        return region, np.zeros(here.shape[:2], bool), np.zeros(here.shape[:2])
+    size = here.shape[1::-1]
+    x, y = (axis[region] - np.float32(by) for axis, by in zip(pixel_grid(mask.shape[::-1]), shift, strict=True))
+    small = size_for(size, np.clip(2 * size[0] * size[1], *_FLOW_PIXELS), 16)
+    pair = (cv2.resize(each, small, interpolation=cv2.INTER_AREA) for each in (here, sample(before, x, y)))
+    flow = cv2.resize(dis_flow(*pair, coarsest_scale=2 if extent < _SMALL_PX else 3), size)
+    x, y = x + flow[..., 0] * np.float32(size[0] / small[0]), y + flow[..., 1] * np.float32(size[1] / small[1])
+    error = cv2.boxFilter(cv2.cvtColor(cv2.absdiff(here, sample(before, x, y)), cv2.COLOR_RGB2GRAY), cv2.CV_32F, (5, 5))
+    return region, sample(mask, x, y, nearest=True) > 0, error
+
+
+def _shift(mask: np.ndarray, box: np.ndarray, before: np.ndarray, image: np.ndarray) -> np.ndarray:
+    """The whole pixels, in x and y, by which the masked part of one frame is best found in the next."""
+    step = max(round((box[2:] - box[:2]).max() / _TEMPLATE_PX), 1)
+    reach = 0.04 * max(mask.shape) + 2 * step
+    rows, columns = around(box, reach, mask.shape)
+    inside, old, new = (
+        cv2.resize(each[rows, columns], None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+        for each in (mask * np.uint8(255), before, image)
+    )
+    beyond = round(reach / step / 2)  # so that it may leave the frame
+    new = cv2.copyMakeBorder(new, beyond, beyond, beyond, beyond, cv2.BORDER_REPLICATE)
+    inside = cv2.dilate((inside > 127).view(np.uint8), np.ones((3, 3)))  # its outline tells as much as its texture
+    left, top, width, height = cv2.boundingRect(inside)
+    if not width:
+        return np.zeros(2)
+    own = np.s_[top : top + height, left : left + width]
+    cost = cv2.matchTemplate(new, old[own], cv2.TM_SQDIFF, mask=inside[own])
+    y, x = np.indices(cost.shape) - np.reshape([top + beyond, left + beyond], (2, 1, 1))
+    best = (cost * (1 + np.hypot(x, y) / _TEMPLATE_PX)).argmin()  # among look-alikes, the nearest
+    return step * np.array([x.flat[best], y.flat[best]])
+
+
+def _present(labels: np.ndarray) -> list[int]:
+    return [label for label in np.flatnonzero(cv2.calcHist([labels], [0], None, [256], [0, 256])).tolist() if label]
 
 
 def _bin(image: np.ndarray) -> np.ndarray:

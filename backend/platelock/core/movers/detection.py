@@ -36,7 +36,7 @@ def box_overlap(a: np.ndarray, b: np.ndarray) -> float:
 def around(box: np.ndarray, margin: float, shape: tuple[int, ...]) -> tuple[slice, slice]:
     """The rows and columns of a box and its margin, inside an image of that shape."""
     left, top, right, bottom = (box + np.array([-1, -1, 1, 1]) * margin).round().astype(int).tolist()
-    return slice(max(top, 0), min(bottom, shape[0])), slice(max(left, 0), min(right, shape[1]))
+    return slice(max(top, 0), min(max(bottom, 0), shape[0])), slice(max(left, 0), min(max(right, 0), shape[1]))
 
 
 def distinct(detections: list[Detection]) -> list[Detection]:

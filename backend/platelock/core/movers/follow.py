@@ -11,11 +11,11 @@ from typing import Any, Protocol
 import cv2
 import numpy as np
 
-from platelock.core.movers.carry import Images, carry, masks_between
+from platelock.core.movers.carry import Images, carry, likeness, masks_between
+from platelock.core.movers.crops import Cutter, cut_in_crops
 from platelock.core.movers.detection import BY_HAND, Detection, around, box_of, box_overlap
 from platelock.core.parallel import in_threads
 
-Cutter = Callable[[np.ndarray, np.ndarray], np.ndarray]  # an image and (N, 4) boxes, to (N, H, W) logits
 # What is seen on a frame, or None if nobody looked. It is told whether something stirred at the last look.
 Finder = Callable[[int, bool], list[Detection] | None]
 Step = Callable[[], None]
@@ -26,6 +26,8 @@ _MOST_AT_ONCE = 16
 _CERTAIN = 0.97  # a detection this likely needs no second sighting
 _SMALLEST_PX = 24
 _HABIT = 1.5  # in logits
+_LIKE = 1.0  # mean log odds of colour
+_FORESEEN = 0.72  # a carried mask's overlap with the next cut, below which cuts come twice as often
 _FILLED_AT_ONCE = 4  # spans between two cuts
 
 
@@ -46,10 +48,12 @@ class _Mover:
     misses: int = 0
     inherited: bool = False  # its label was in use before it
 
-    def accepts(self, mask: np.ndarray, expected: np.ndarray, sightings: list[Detection]) -> bool:
+    def accepts(self, mask: np.ndarray, expected: np.ndarray, sightings: list[Detection], alike: np.ndarray) -> bool:
         """Whether a fresh cut is still this mover. Only a sighting lets it grow much, or it creeps over a lawn."""
         area, sighted = int(mask.sum()), any(_is_plausible(each, mask) for each in sightings)
-        agrees = (mask & expected).sum() > max(0.5 * expected.sum(), (0.3 if sighted else 0.6) * area)
+        colour = alike[mask].sum() / max(area, 1)  # far below zero, it is what lay around the mover
+        least = 0.3 if sighted or colour > _LIKE else 0.6
+        agrees = (mask & expected).sum() > max(0.4 * expected.sum(), least * area) and colour > -_LIKE
         if agrees and sighted:
             self.doubt, self.proven_px = self.doubt - 1, max(self.proven_px, area)
         agrees &= area < (1.5 if self.kind == "thing" else 2.2) * self.proven_px
@@ -73,6 +77,8 @@ class Follower:
     _movers: list[_Mover] = field(default_factory=list)
     _alive: list[_Mover] = field(default_factory=list)
     _stirring: bool = False
+    _restless: bool = False
+    _halved: dict[int, int] = field(default_factory=dict)  # the extra cut in a gap, by the gap's first frame
 
     def steps(self, span: range, find: Finder, searches: set[int], cut_every: int) -> list[Step]:
         """The work, in order. Masks are cut on the frames in `searches` and at that interval, and `find` is asked."""
@@ -81,7 +87,7 @@ class Follower:
         return [
             *(partial(self._forwards, before, index, find) for before, index in [(cuts[0], cuts[0]), *gaps]),
             partial(self._drop_doubtful, cuts),
-            *(partial(self._backwards, gaps[::-1][at : at + 2]) for at in range(0, len(gaps), 2)),
+            *(partial(self._backwards, gap) for gap in reversed(gaps)),
             *(partial(self._fill, gaps[at : at + _FILLED_AT_ONCE]) for at in range(0, len(gaps), _FILLED_AT_ONCE)),
             partial(self._join_attached, cuts),
         ]
@@ -92,15 +98,20 @@ class Follower:
             "kinds": list(self.kinds.items()),
             "movers": [asdict(mover) for mover in self._movers],
             "alive": [self._movers.index(mover) for mover in self._alive],
-            "stirring": self._stirring,
+            "moods": [self._stirring, self._restless],
+            "halved": list(self._halved.items()),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.kinds, self._stirring = dict(state["kinds"]), state["stirring"]
+        self.kinds, self._halved = dict(state["kinds"]), dict(state["halved"])
+        self._stirring, self._restless = state["moods"]
         self._movers = [_Mover(**mover) for mover in state["movers"]]
         self._alive = [self._movers[number] for number in state["alive"]]
 
     def _forwards(self, before: int, index: int, find: Finder) -> None:
+        if self._restless and self._alive and index - before > 2:
+            self._halved[before] = middle = (before + index) // 2
+            self._alive, before = self._step(self._alive, before, middle, None), middle
         found = find(index, self._stirring)
         self._stirring = any(each.moving is not None for each in found or [])
         self._alive = self._step(self._alive, before, index, found)
@@ -109,9 +120,12 @@ class Follower:
             self._movers.append(_Mover(label, self.kinds[label], index, index, 0, area, inherited=True))
             self._alive += self._movers[-1:] if forwards else []
 
-    def _backwards(self, gaps: list[tuple[int, int]]) -> None:
-        for index, after in gaps:
+    def _backwards(self, gap: tuple[int, int]) -> None:
+        for index, after in reversed(self._halves(gap)):
             self._step(self._grown(index, after), after, index, None)
+
+    def _halves(self, gap: tuple[int, int]) -> list[tuple[int, int]]:
+        return list(pairwise([gap[0], self._halved[gap[0]], gap[1]])) if gap[0] in self._halved else [gap]
 
     def _step(self, movers: list[_Mover], source: int, index: int, found: list[Detection] | None) -> list[_Mover]:
         """Bring these movers from the source frame to this one, and start new ones. Returns those still in view."""
@@ -122,20 +136,25 @@ class Follower:
         carried = carry(self.labels[source], self.images, source, index) if movers else np.zeros_like(labels)
         masks = [(carried == mover.label) & (labels == 0) for mover in movers]
         known = [(mover, mask) for mover, mask in zip(movers, masks, strict=True) if mask.sum() >= _SMALLEST_PX]
-        boxes = [_padded(box_of(mask)) for _, mask in known]
-        sightings, fresh = _match(found or [], boxes, np.maximum(carried, labels))
+        image, example, taken = self.images[index], (self.images[source], self.labels[source]), labels | carried
+        likenesses = [likeness(image, example, mover.label, box_of(mask)) for mover, mask in known]
+        boxes = [_prompt(mask, alike * (taken == 0)) for (_, mask), alike in zip(known, likenesses, strict=True)]
+        sightings, fresh = _match(found or [], boxes, taken)
         fresh = sorted(fresh, key=lambda each: -np.prod(each.box[2:] - each.box[:2]))[: _MOST_AT_ONCE - len(known)]
         if not known and not fresh:
             return []
-        logits = self._cut(self.images[index], np.array(boxes + [each.box for each in fresh]))
+        logits = cut_in_crops(self.cut, image, np.array(boxes + [each.box for each in fresh]))
         kept: list[tuple[_Mover, np.ndarray]] = []
-        for (mover, expected), seen, logit in zip(known, sightings, logits, strict=False):
-            agrees = mover.accepts(logit > 0, expected, seen)
+        foreseen = []
+        for (mover, expected), alike, seen, logit in zip(known, likenesses, sightings, logits, strict=False):
+            agrees = mover.accepts(logit > 0, expected, seen, alike)
             mover.searches += found is not None
             if not mover.is_lost:
                 # Where the segmenter is unsure, the mask stays as it was, which keeps it from flickering.
-                habit = cv2.GaussianBlur(expected.astype(np.float32), (0, 0), 3) - 0.5
-                kept.append((mover, logit + _HABIT * habit if agrees else habit))
+                habit = cv2.GaussianBlur(expected.astype(np.float32), (0, 0), 1.5) - 0.5
+                kept.append((mover, logit + _HABIT * habit if agrees else habit + 0.25 * alike.clip(max=0)))
+                foreseen += [((logit > 0) & expected).sum() / ((logit > 0) | expected).sum()] * (mover.doubt <= 0)
+        self._restless = bool(foreseen and np.median(foreseen) < _FORESEEN)
         for each, logit in zip(fresh, logits[len(known) :], strict=True):
             if _is_plausible(each, logit > 0):
                 kept.append((self._start(each, index, int((logit > 0).sum())), logit))
@@ -147,16 +166,6 @@ class Follower:
             mover.first, mover.last = min(mover.first, index), max(mover.last, index)
         return [mover for mover, _ in kept]
 
-    def _cut(self, image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-        """The segmenter sees only the part of the frame that holds the boxes, so small movers get its full size."""
-        union = np.r_[boxes[:, :2].min(0), boxes[:, 2:].max(0)]
-        rows, columns = around(union, 0.3 * (boxes[:, 2:] - boxes[:, :2]).max() + 8, image.shape)
-        logits = np.full((len(boxes), *image.shape[:2]), -10, np.float32)
-        logits[:, rows, columns] = self.cut(image[rows, columns], boxes - [columns.start, rows.start] * 2)
-        for logit, box in zip(logits, boxes, strict=True):
-            logit[~_main_parts(logit > 0, box) & (logit > 0)] = -1
-        return logits
-
     def _start(self, found: Detection, index: int, area: int) -> _Mover:
         inherited, label = len(self.kinds) == MOST_MOVERS, new_label(self.kinds, found.kind)
         doubt = 2 if found.moving is not None else int(found.score < _CERTAIN)
@@ -167,7 +176,7 @@ class Follower:
     def _drop_doubtful(self, cuts: Iterable[int]) -> None:
         doubtful = [mover for mover in self._movers if mover.doubt > 0]
         self._movers, self._alive = [replace(mover, misses=0) for mover in self._movers if mover.doubt <= 0], []
-        for index in cuts:
+        for index in [*cuts, *self._halved.values()]:
             if here := [mover.label for mover in doubtful if mover.first <= index <= mover.last]:
                 labels = self.labels[index]
                 self.labels[index] = labels * ~np.isin(labels, here)
@@ -200,7 +209,7 @@ class Follower:
                     self.labels[index] = np.where(labels == thing.label, np.uint8(touches.argmax()), labels)
 
     def _fill(self, gaps: list[tuple[int, int]]) -> None:
-        list(in_threads(self._fill_gap, gaps))
+        list(in_threads(self._fill_gap, [half for gap in gaps for half in self._halves(gap)]))
 
     def _fill_gap(self, span: tuple[int, int]) -> None:
         if not (ours := [mover.label for mover in self._movers if mover.first <= span[1] and mover.last >= span[0]]):
@@ -241,18 +250,12 @@ def _match(
     return sightings, fresh
 
 
-def _padded(box: np.ndarray) -> np.ndarray:
-    return box + np.array([-1, -1, 1, 1]) * (0.03 * (box[2:] - box[:2]).max() + 1)
-
-
-def _main_parts(mask: np.ndarray, box: np.ndarray) -> np.ndarray:
-    """The mask without specks, and without what lies well outside its box."""
-    near = np.zeros_like(mask, np.uint8)
-    region = around(box, 0.15 * (box[2:] - box[:2]).max(), mask.shape)
-    near[region] = mask[region]
-    count, parts = cv2.connectedComponents(cv2.dilate(near, np.ones((5, 5))))
-    areas = np.bincount(parts[near > 0], minlength=count)
-    return (areas > 0.06 * areas.sum())[parts]
+def _prompt(mask: np.ndarray, alike: np.ndarray) -> np.ndarray:
+    """A box around the carried mask, and around what adjoins it in the mover's own colours: a head that flow lost."""
+    own = cv2.morphologyEx((alike > 2 * _LIKE).view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2)))
+    count, parts = cv2.connectedComponents(cv2.dilate(own | mask, np.ones((5, 5))))
+    box = box_of((np.bincount(parts[mask], minlength=count) > 0)[parts] & (mask | (own > 0)))
+    return box + np.array([-1, -1, 1, 1]) * (0.04 * (box[2:] - box[:2]).max() + 2)
 
 
 def _is_plausible(found: Detection, mask: np.ndarray) -> bool:

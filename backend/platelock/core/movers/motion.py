@@ -15,6 +15,7 @@ from platelock.core.movers.detection import around
 
 _LEAST_MISS_PX = 1.2
 _SMALLEST = 0.0012  # of the frame
+_RIM = 0.04  # of the frame, where flow fails because the other view ends
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Motion:
             np.array([left, top, left + width, top + height], float)
             for left, top, width, height, area in cv2.connectedComponentsWithStats(solid)[2][1:]
             if _SMALLEST < area / solid.size < 0.3 and width < 0.8 * solid.shape[1]
+            if min(top + height, len(solid) - top, left + width, solid.shape[1] - left) > _RIM * max(solid.shape)
         ]
 
     def stirs(self, box: np.ndarray, has_parallax: bool) -> bool:
@@ -76,19 +78,19 @@ def find_motion(own: Picture, others: Sequence[Picture], typical: float, nearest
     known = np.isfinite(miss) & own.static & (cv2.cornerMinEigenVal(grey, 7) > 1e-5)
     limit = max(_LEAST_MISS_PX, 8 * np.median(miss[known])) if known.any() else np.inf
     suspect = known & (miss > limit)
-    burnt_in = suspect & (drift < 0.4)  # a logo: it is no part of the scene, and holds nothing out
-    suspect &= cv2.dilate(burnt_in.astype(np.uint8), np.ones((9, 9))) == 0
+    suspect &= ~_patches_with(suspect, suspect & (drift < 0.4), 0.15)  # a logo is no part of the scene
     moving = np.zeros_like(suspect)
     if suspect.mean() > _SMALLEST:  # flow also slides along edges and smears past them, so ask the images too
-        moving = _patches_with(suspect, suspect & (_static_error(own, others, least, nearest) > 1.3 * flow_error + 1))
+        proven = suspect & (_static_error(own, others, least, nearest) > 1.3 * flow_error + 1)
+        moving = _patches_with(suspect, proven, 0.35)
     return Motion(moving.astype(np.int8) - (known & (miss < limit / 2)).astype(np.int8), disparity)
 
 
-def _patches_with(suspect: np.ndarray, proven: np.ndarray) -> np.ndarray:
-    """The suspect patches of which a good part is proven."""
+def _patches_with(suspect: np.ndarray, proven: np.ndarray, share: float) -> np.ndarray:
+    """The suspect patches of which that share is proven."""
     count, patches = cv2.connectedComponents(cv2.dilate(suspect.astype(np.uint8), np.ones((7, 7))))
     proof, size = (np.bincount(patches[each], minlength=count) for each in (proven, suspect))
-    return suspect & (proof > np.maximum(0.35 * size, _SMALLEST * suspect.size / 2))[patches]
+    return suspect & (proof > share * np.maximum(size, 1.4 * _SMALLEST * suspect.size))[patches]
 
 
 def _mismatch(detail: np.ndarray, other: np.ndarray) -> np.ndarray:
