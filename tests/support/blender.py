@@ -25,6 +25,7 @@ BACKEND = Path(sys.executable).with_name("platelock")
 EXTENSION = "bl_ext.user_default.platelock"
 
 _SCRIPT = """
+from __future__ import annotations
 import json, os, sys
 import bpy
 sys.path.insert(0, {tests!r})
@@ -43,7 +44,8 @@ class Blender:
     python: Path
     profile: Path
 
-    def start(self, function, add_on=True, env=None, **arguments):
+    def command(self, function, add_on=True, env=None, **arguments):
+        """The command line, and what it adds to the environment."""
         script = _SCRIPT.format(
             tests=str(ROOT / "tests"),
             add_on=add_on,
@@ -53,12 +55,12 @@ class Blender:
             arguments=json.dumps(arguments, default=str),
         )
         own = {"BLENDER_USER_RESOURCES": self.profile, "PLATELOCK_BACKEND": BACKEND, **(env or {})}
+        return [self.python, "-c", script], {name: str(value) for name, value in own.items()}
+
+    def start(self, function, add_on=True, env=None, **arguments):
+        command, own = self.command(function, add_on, env, **arguments)
         return subprocess.Popen(
-            [self.python, "-c", script],
-            env=os.environ | {name: str(value) for name, value in own.items()},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
+            command, env=os.environ | own, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
         )
 
     def call(self, function, add_on=True, env=None, **arguments):
@@ -70,7 +72,11 @@ class Blender:
                 process.kill()
         assert process.returncode == 0, output[-5000:]
         assert "Traceback" not in output, output[-5000:]
-        return json.loads(output.rpartition("\nRESULT ")[2].splitlines()[0])
+        return result_in(output)
+
+
+def result_in(output):
+    return json.loads(output.rpartition("\nRESULT ")[2].splitlines()[0])
 
 
 def installed(python, profile, extension_zip):
