@@ -52,6 +52,8 @@ def _property(key: str, declaration: Declaration) -> Any:
     kind = type(declaration.default)
     if declaration.limits:
         common |= {"min": kind(declaration.limits[0]), "max": kind(declaration.limits[1])}
+    if kind is float:  # enough decimals to show the default
+        common["precision"] = max(2, len(f"{declaration.default:f}".rstrip("0").partition(".")[2]))
     props = bpy.props
     make = {bool: props.BoolProperty, int: props.IntProperty, float: props.FloatProperty, str: props.StringProperty}
     return make[kind](options=set(), **common)

@@ -34,7 +34,8 @@ def row(key: str, declared: Declaration) -> str:
 def page() -> str:
     lines = [INTRODUCTION.rstrip()]
     for section, keys in groupby(DECLARATIONS, lambda key: key.rpartition(".")[0]):
-        lines += ["", f"## {section.capitalize() or 'General'}", "", "| Key | Default | Values | Meaning |"]
+        lines += ["", f"## {section.replace('_', ' ').capitalize() or 'General'}", ""]
+        lines += ["| Key | Default | Values | Meaning |"]
         lines += ["| --- | --- | --- | --- |", *(row(key, DECLARATIONS[key]) for key in keys)]
     return "\n".join(lines)
 

@@ -49,6 +49,20 @@ class PLATELOCK_PT_fix(WithShot, bpy.types.Panel):
             layout.operator("platelock.solve", text="Solve Again", icon="PLAY")
 
 
+class PLATELOCK_PT_night(WithShot, bpy.types.Panel):
+    bl_label, bl_parent_id = "Night and Thermal", "PLATELOCK_PT_fix"
+
+    def draw(self, context: Any) -> None:
+        layout, settings = split(self.layout), context.scene.platelock.active.settings
+        layout.enabled = tasks.state.task is None
+        layout.prop(settings, "night_mode", text="Dark Shot")
+        layout.use_property_split = False
+        for name, label in (("night_thermal", "Thermal Plate:"), ("night_day_reference", "Day Reference:")):
+            column = layout.column(align=True)
+            column.label(text=label)
+            column.prop(settings, name, text="", placeholder="A video, or a frame")
+
+
 class PLATELOCK_PT_settings(WithShot, bpy.types.Panel):
     bl_label = "All Settings"
 
@@ -60,11 +74,14 @@ class PLATELOCK_PT_settings(WithShot, bpy.types.Panel):
             body = layout
             if section:
                 header, body = layout.panel(f"platelock_{section}", default_closed=True)
-                header.label(text=section.title())
+                header.label(text=section.replace("_", " ").title())
                 reset = header.operator("platelock.reset_settings", text="", icon="LOOP_BACK", emboss=False)
                 reset.prefix = f"{section}."
             for key in keys if body else ():
-                body.prop(entry.settings, property_name(key))
+                row = body.row()
+                # A long name fits only inside a number's own field, or after a tick box.
+                row.use_property_split = isinstance(DECLARATIONS[key].default, str)
+                row.prop(entry.settings, property_name(key))
 
 
-CLASSES = (PLATELOCK_PT_fix, PLATELOCK_PT_settings)
+CLASSES = (PLATELOCK_PT_fix, PLATELOCK_PT_night, PLATELOCK_PT_settings)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from platelock.contract.errors import BadInput
 from platelock.contract.settings import DECLARATIONS, declaration_of, read_settings_file
-from platelock.contract.settings.declare import Value
+from platelock.contract.settings.declare import Declaration, Value
 
 
 def add_settings_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +19,7 @@ def add_settings_arguments(parser: argparse.ArgumentParser) -> None:
                 declaration.flag,
                 dest=key,
                 default=argparse.SUPPRESS,
-                metavar="DIR" if declaration.is_path else "|".join(declaration.choices) or key.split(".")[-1].upper(),
+                metavar=_placeholder(key, declaration),
                 help=declaration.help.replace("%", "%%"),
             )
 
@@ -35,3 +35,9 @@ def given_settings(arguments: argparse.Namespace) -> dict[str, Value]:
         typed[key.strip()] = text.strip()
     typed |= {key: text for key, text in vars(arguments).items() if key in DECLARATIONS}
     return given | {key: declaration_of(key).parse(text) for key, text in typed.items()}
+
+
+def _placeholder(key: str, declaration: Declaration) -> str:
+    if declaration.is_path:
+        return "DIR" if key.startswith("inputs.") else "FOOTAGE"
+    return "|".join(declaration.choices) or key.rpartition(".")[2].upper()
