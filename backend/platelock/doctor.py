@@ -61,6 +61,8 @@ def _model(model: catalog.Model, fetch: bool) -> dict[str, Any]:
             catalog.fetch(model)
         except PlatelockError as error:
             failure = str(error)
+    elif catalog.is_damaged(model):
+        failure = "Its files are damaged or cut short. Copy or fetch them again."
     entry = {"name": model.name, "role": model.role, "licence": model.licence}
     return entry | {"present": catalog.is_cached(model), "failure": failure}
 
@@ -70,8 +72,8 @@ def _in_words(report: dict[str, Any]) -> str:
     lines += [f"  {name} {version or 'missing'}" for name, version in report["libraries"].items()]
     lines.append("Models:")
     for model in report["models"]:
-        state = "present" if model["present"] else "not downloaded"
-        lines.append(f"  {model['name']} ({model['role']}; {model['licence']}): {state}. {model['failure']}".rstrip())
+        state = "Present." if model["present"] else model["failure"] or "Not downloaded."
+        lines.append(f"  {model['name']} ({model['role']}; {model['licence']}): {state}")
     if not all(model["present"] or model["failure"] for model in report["models"]):
         lines.append("A solve downloads what it needs. For offline use, run platelock doctor --fetch-models first.")
     if report["problems"]:
