@@ -13,6 +13,7 @@ import numpy as np
 
 from platelock.contract.errors import BadInput
 from platelock.contract.shot import Frame, Shot, Tracks, read_json
+from platelock.contract.words import frame_list, runs
 
 _RESULTS_KEPT = 8
 
@@ -38,11 +39,11 @@ class Result:
 
     @cached_property
     def weak(self) -> list[range]:
-        return _runs([frame.frame for frame in self.solved if frame.weak])
+        return runs([frame.frame for frame in self.solved if frame.weak])
 
     @cached_property
     def unsolved(self) -> list[range]:
-        return _runs([frame.frame for frame in self.shot.frames if not frame.solved])
+        return runs([frame.frame for frame in self.shot.frames if not frame.solved])
 
     @cached_property
     def tracks(self) -> Tracks | None:
@@ -87,10 +88,10 @@ class Result:
                 (frame.frame, *os.path.split(name)) for frame in self.shot.frames if (name := getattr(frame, kind))
             ]
             listings = {folder: _listing(self.path.parent / folder) for folder in {entry[1] for entry in named}}
-            missing = _runs([number for number, folder, name in named if name not in listings[folder]])
+            missing = [number for number, folder, name in named if name not in listings[folder]]
             if missing:
                 raise BadInput(
-                    f"The {kind.replace('_', ' ')} of frame {describe(missing)} is missing from {self.path.parent}.",
+                    f"The {kind.replace('_', ' ')} of {frame_list(missing)} is missing from {self.path.parent}.",
                     "Restore the files, or delete that folder and solve again.",
                 )
 
@@ -124,15 +125,5 @@ def of(entry: Any) -> Result:
     return load(entry.path("result"))
 
 
-def describe(runs: list[range], most: int = 6) -> str:
-    words = [str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs[:most]]
-    return ", ".join(words) + (" and more" if len(runs) > most else "")
-
-
 def _listing(folder: Path) -> set[str]:
     return {entry.name for entry in os.scandir(folder)} if folder.is_dir() else set()
-
-
-def _runs(numbers: list[int]) -> list[range]:
-    pieces = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1) if numbers else []
-    return [range(piece[0], piece[-1] + 1) for piece in pieces]

@@ -7,7 +7,7 @@ import numpy as np
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, FloatVectorProperty
 from mathutils import Matrix
 
-from platelock.contract.errors import BadInput, PlatelockError
+from platelock.contract.errors import PlatelockError
 
 from .. import overlay, viewport
 from ..scene import effects, images, orient, place
@@ -178,9 +178,8 @@ class PLATELOCK_OT_mark_mover(Pick, bpy.types.Operator):
     )
 
     def picked(self, context: Any, entry: Any, view: View, pixels: list[np.ndarray]) -> None:
-        (x, y), shot = pixels[0], view.result.shot
-        if not (0 <= x < shot.width and 0 <= y < shot.height):
-            raise BadInput("That point is outside the plate.", "Click inside the camera's frame.")
+        view.require_on_plate(pixels[0])
+        x, y = pixels[0]
         click = f"{view.number}:{int(x)},{int(y)}:{self.action}"
         entry.settings.masks_clicks = ";".join(filter(None, (entry.settings.masks_clicks, click)))
 

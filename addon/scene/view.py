@@ -59,8 +59,7 @@ class View:
 
     def surface(self, pixel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The point under a pixel and the normal there: by the depth, or without depth on the ground plane."""
-        if not self._on_plate(pixel):
-            raise BadInput("That point is outside the plate.", "Click inside the camera's frame.")
+        self.require_on_plate(pixel)
         if self._depth is None:
             return self._on_ground(pixel), UP
         plane, ray = self._plane(pixel), lens.unproject(pixel, self.K, self.distortion)
@@ -75,6 +74,10 @@ class View:
         pixels, points = self._tracks
         nearest = points[np.linalg.norm(pixels - pixel, axis=1).argmin()]
         return self.centre + self.T_blender_camera[:3, :3] @ nearest
+
+    def require_on_plate(self, pixel: np.ndarray) -> None:
+        if not self._on_plate(pixel):
+            raise BadInput("That point is outside the plate.", "Click inside the camera's frame.")
 
     def _on_plate(self, pixel: np.ndarray) -> bool:
         return bool(0 <= pixel[0] < self.result.shot.width and 0 <= pixel[1] < self.result.shot.height)

@@ -5,11 +5,18 @@ from collections.abc import Iterable
 
 def frame_list(numbers: Iterable[int]) -> str:
     """Such as "frame 7", or "frames 1-3, 7"."""
-    runs: list[list[int]] = []
+    found = runs(numbers)
+    return ("frame " if sum(map(len, found)) == 1 else "frames ") + ", ".join(map(span, found))
+
+
+def runs(numbers: Iterable[int]) -> list[range]:
+    """The unbroken stretches, in order."""
+    found: list[range] = []
     for number in sorted(numbers):
-        if runs and number == runs[-1][1] + 1:
-            runs[-1][1] = number
-        else:
-            runs.append([number, number])
-    text = ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in runs)
-    return f"frame {text}" if len(runs) == 1 and runs[0][0] == runs[0][1] else f"frames {text}"
+        start = found.pop().start if found and number == found[-1].stop else number
+        found.append(range(start, number + 1))
+    return found
+
+
+def span(run: range) -> str:
+    return str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}"

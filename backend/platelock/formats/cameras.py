@@ -9,9 +9,8 @@ import numpy as np
 
 from platelock.contract.shot import Shot
 
-LOOKING_DOWN_MINUS_Z = np.diag(
-    [1.0, -1.0, -1.0, 1.0]
-)  # from a camera with y up and z back, as in USD and Nuke, to ours
+# From a camera with y up and z back, as in USD and Nuke, to ours.
+LOOKING_DOWN_MINUS_Z = np.diag([1.0, -1.0, -1.0, 1.0])
 
 
 @dataclass(frozen=True)
