@@ -13,7 +13,7 @@ from platelock.core.training import layers
 from platelock.core.training.objective import Frames
 from platelock.models.runtime import fast_precision
 
-WIDTHS = (16, 24, 32, 48)  # at 1/2, 1/4, 1/8 and 1/16 of the size
+_WIDTHS = (16, 24, 32, 48)  # at 1/2, 1/4, 1/8 and 1/16 of the size
 _GUIDE = 16  # channels that the prior's features are reduced to
 _LEAST_DISPARITY = 1e-3
 
@@ -33,6 +33,8 @@ class Encoder(nn.ModuleList):
 
 
 class Refiner(nn.Module):
+    widths = _WIDTHS
+
     def __init__(
         self, settings: TrainingSettings, feature_channels: int, prior: nn.Module | None = None, thermal: bool = False
     ) -> None:
@@ -47,13 +49,13 @@ class Refiner(nn.Module):
             if settings.packing
             else layers.interpolating
         )
-        self.encoder = Encoder(down(*widths) for widths in zip((8 + thermal, *WIDTHS), WIDTHS, strict=False))
+        self.encoder = Encoder(down(*widths) for widths in zip((8 + thermal, *_WIDTHS), _WIDTHS, strict=False))
         self.reduce = nn.Conv2d(feature_channels, _GUIDE, 1) if feature_channels else None
-        self.middle = layers.convolution(WIDTHS[-1] + _GUIDE * bool(feature_channels), WIDTHS[-1])
-        self.up = nn.ModuleList(up(*widths) for widths in zip(WIDTHS[:0:-1], WIDTHS[-2::-1], strict=True))
-        self.merge = nn.ModuleList(layers.convolution(width, width) for width in WIDTHS[-2::-1])
-        self.adaptive = layers.PixelAdaptive(WIDTHS[1]) if settings.pixel_adaptive and feature_channels else None
-        self.head = (layers.subpixel if settings.subpixel else layers.interpolating)(WIDTHS[0], 1)
+        self.middle = layers.convolution(_WIDTHS[-1] + _GUIDE * bool(feature_channels), _WIDTHS[-1])
+        self.up = nn.ModuleList(up(*widths) for widths in zip(_WIDTHS[:0:-1], _WIDTHS[-2::-1], strict=True))
+        self.merge = nn.ModuleList(layers.convolution(width, width) for width in _WIDTHS[-2::-1])
+        self.adaptive = layers.PixelAdaptive(_WIDTHS[1]) if settings.pixel_adaptive and feature_channels else None
+        self.head = (layers.subpixel if settings.subpixel else layers.interpolating)(_WIDTHS[0], 1)
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)
 

@@ -14,6 +14,7 @@ from platelock.contract.settings import DECLARATIONS, Settings
 from platelock.formats.plate import Plate
 from platelock.formats.proxy import Proxy
 from platelock.formats.side_input import SideInput
+from platelock.stages import footage
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,17 @@ class Job:
     proxy_key: str
     untouched: Proxy | None = None  # the plate's own, where `proxy` was brightened or mixed with a thermal plate
     glare: tuple[Callable[[int], np.ndarray], ...] = ()  # mattes of lights and flares, which must not be tracked
+    thermal: Proxy | None = None  # the one that lies beside a colour plate
+    crushed: float = 0.0  # the share of a dark plate that holds no detail
     notes: tuple[str, ...] = ()  # for the result
+
+    @classmethod
+    def decoded(cls, plate: Plate, settings: Settings, cache: Cache, progress: Progress) -> Job:
+        def decode(folder: Path) -> None:
+            footage.run(plate, settings.footage, folder, progress)
+
+        entry = cache.stage("footage", [footage.VERSION, plate.fingerprint, settings.footage], decode, progress)
+        return cls(settings, cache, plate, Proxy.open(entry.folder), entry.key)
 
     @property
     def shown(self) -> Proxy:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ from platelock.formats.layers import Layer, Surfaces, read_facts
 from platelock.pipeline.job import Job
 from platelock.stages import train
 from platelock.stages.train import samples
-from platelock.stages.train.inputs import Inputs
+from platelock.stages.train.inputs import Inputs, Night
 
 if TYPE_CHECKING:
     from platelock.stages.train.network import Training
@@ -24,6 +25,8 @@ def final_depth(job: Job, inputs: Inputs, input_keys: list[str], progress: Progr
     depends_on: list[Any] = [train.VERSION, input_keys, settings]
     trained = inputs.start
     if settings.epochs and inputs.flow.pairs():
+        if job.untouched:
+            inputs, depends_on = _at_night(job, inputs, depends_on, progress.part(0, 0))
         passes = 2 if settings.below_ground_pass and rig.has_solid_floor else 1
         for done in range(passes):
             span = progress.part(0.85 * done / passes, 0.85 * (done + 1) / passes)
@@ -35,6 +38,15 @@ def final_depth(job: Job, inputs: Inputs, input_keys: list[str], progress: Progr
     measure = partial(train.write_measures, inputs, surfaces)
     measures = job.cache.spread("measures", [final.key], list(surfaces), measure, progress.part(0.96, 1)).folder
     return final, read_facts(measures / "before") | read_facts(measures / "after")
+
+
+def _at_night(job: Job, inputs: Inputs, depends_on: list[Any], progress: Progress) -> tuple[Inputs, list[Any]]:
+    from platelock.pipeline.day import day_reference  # which runs the depth stages, and so imports this module
+
+    settings = job.settings.night_training
+    day = day_reference(job, progress.part(0, 1, "Solving the day reference")) if settings.need_day else None
+    night = Night(settings, job.shown, job.thermal, Layer(day.folder, "day") if day else None)
+    return replace(inputs, night=night), [*depends_on, settings, day and day.key]
 
 
 def _train(job: Job, inputs: Inputs, first_pass: Surfaces | None, depends_on: list[Any], progress: Progress) -> Entry:

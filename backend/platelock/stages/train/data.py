@@ -90,5 +90,5 @@ def frames_of(maps: Sequence[samples.Maps], random: np.random.Generator) -> Fram
     return Frames(**stacked, hint=tensor(hints))
 
 
-def tensor(arrays: Sequence[np.ndarray]) -> torch.Tensor:
-    return torch.from_numpy(np.stack(arrays)).float()
+def tensor(arrays: Sequence[np.ndarray] | np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(np.array(arrays)).float()

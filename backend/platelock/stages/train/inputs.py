@@ -5,8 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+from platelock.contract.settings.night import NightTrainingSettings
 from platelock.formats.layers import Layer, Surfaces
+from platelock.formats.proxy import Proxy
 from platelock.formats.set_pictures import SetPictures
+
+
+@dataclass(frozen=True)
+class Night:
+    settings: NightTrainingSettings
+    plate: Proxy  # as it was shot
+    thermal: Proxy | None
+    day: Layer | None
 
 
 @dataclass(frozen=True)
@@ -19,3 +29,4 @@ class Inputs:
     measured: Layer  # the user's sparse depth as world points, by frame index
     prior_weights: Path | None
     prior_megapixels: float
+    night: Night | None = None  # for a dark or thermal shot

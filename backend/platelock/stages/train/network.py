@@ -13,6 +13,7 @@ from platelock.contract.progress import Progress
 from platelock.contract.settings.training import TrainingSettings
 from platelock.core.parallel import in_threads
 from platelock.core.training.loop import Trainer
+from platelock.core.training.night import NightObjective
 from platelock.core.training.objective import Objective, Pairs, each_tensor
 from platelock.formats.checkpoint import Checkpoint
 from platelock.formats.layers import Layer, Surfaces
@@ -22,6 +23,7 @@ from platelock.models.runtime import choose_device
 from platelock.stages.train import samples
 from platelock.stages.train.data import Dataset, frames_of
 from platelock.stages.train.inputs import Inputs
+from platelock.stages.train.night import NightDataset
 
 
 class Training:
@@ -34,9 +36,14 @@ class Training:
             prior = Prior(inputs.prior_weights, self.device, inputs.prior_megapixels).requires_grad_(True)
         prior_size = prior.input_size(inputs.pictures.proxy.size) if prior else None
         torch.manual_seed(settings.seed)
-        self.network = Refiner(settings, len(inputs.features[0]) if 0 in inputs.features else 0, prior)
+        night, channels = inputs.night, len(inputs.features[0]) if 0 in inputs.features else 0
+        self.network = Refiner(settings, channels, prior, thermal=bool(night and night.thermal))
         self.data = Dataset(inputs, settings, folder, prior_size)
-        self.objective = Objective(self.network, settings).to(self.device)
+        self.objective = Objective(self.network, settings)
+        if night:
+            self.data = NightDataset(inputs, settings, folder, prior_size, night=night)
+            self.objective = NightObjective(self.network, settings, night.settings, self.data.size)
+        self.objective.to(self.device)
 
     def learn(self, folder: Path, progress: Progress) -> None:
         """Goes on from the checkpoint in `folder`, and leaves the last one there."""

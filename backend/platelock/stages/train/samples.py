@@ -11,6 +11,7 @@ from platelock.core.depth.fill import bent_onto
 from platelock.core.depth.relative import without_movers
 from platelock.core.depth.rig import Rig, size_for
 from platelock.core.depth.view import View, over_pixels
+from platelock.core.night.thermal import colour_share
 from platelock.core.training import STRIDE
 from platelock.formats.layers import Layer, Surfaces
 from platelock.stages.train.inputs import Inputs
@@ -46,6 +47,15 @@ def write(inputs: Inputs, megapixels: float, first_pass: Surfaces | None, key: i
     }
     image = shrunk(picture.image, view.size).transpose(2, 0, 1) / 255
     Layer(folder, "sample")[key] = np.stack([*(planes[name] for name in _PLANES), *image], dtype=np.float32)
+    if (night := inputs.night) and night.thermal:
+        index = rig.keyframes[key]
+        heat = night.thermal[index][..., 0] / np.float32(255), colour_share(night.plate[index])
+        Layer(folder, "heat")[key] = np.stack([shrunk(rig.rectifiers[index].rectify(each), view.size) for each in heat])
+
+
+def read_heat(folder: Path, key: int) -> np.ndarray:
+    """(2, H, W): the thermal plate, and the colour plate's share of the image."""
+    return Layer(folder, "heat")[key]
 
 
 def read(folder: Path, key: int, unit: float) -> Maps:
