@@ -18,6 +18,7 @@ import bpy
 
 from platelock.contract.errors import PlatelockError
 from platelock.contract.progress import Status
+from platelock.contract.words import size_in_words
 
 from . import process, tasks
 
@@ -87,7 +88,7 @@ def install() -> tasks.Steps:
         if count % 20 == 0:
             yield None
     _marker().write_text(str(size))
-    tasks.state.notice = f"The backend is installed ({in_words(size)})."
+    tasks.state.notice = f"The backend is installed ({size_in_words(size)})."
     yield from examine(fetch_models=True)
 
 
@@ -105,10 +106,6 @@ def examine(fetch_models: bool) -> tasks.Steps:
     if answer is None:
         raise PlatelockError(f"The backend does not run: {' '.join(lines[-1:])}", "Press Repair.")
     report.update(json.loads(answer))
-
-
-def in_words(size: float) -> str:
-    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 
 
 def _step(
@@ -132,7 +129,7 @@ def _download_status(lines: list[str]) -> Status:
     done = sum(sizes.get(match[1], 0) for match in map(_DOWNLOADED.search, lines) if match)
     total = sum(sizes.values())
     if done < total:
-        return Status(f"Downloaded {in_words(done)} of {in_words(total)}", 0.05 + 0.8 * done / total, None)
+        return Status(f"Downloaded {size_in_words(done)} of {size_in_words(total)}", 0.05 + 0.8 * done / total, None)
     return Status("Installing", 0.85, None) if total else Status("Choosing packages", 0.05, None)
 
 

@@ -7,6 +7,7 @@ from bpy.props import EnumProperty, StringProperty
 
 from platelock.contract import VERSION
 from platelock.contract.errors import PlatelockError
+from platelock.contract.words import size_in_words
 
 from . import installer, widgets
 
@@ -40,9 +41,7 @@ class PlatelockPreferences(bpy.types.AddonPreferences):
         layout.prop(self, "backend")
         widgets.online_access(layout)
         row = layout.row()
-        row.operator(
-            "platelock.install", text=f"Repair ({installer.in_words(size)})" if size else "Install", icon="IMPORT"
-        )
+        row.operator("platelock.install", text=f"Repair ({size_in_words(size)})" if size else "Install", icon="IMPORT")
         row.operator("platelock.doctor", text="Check", icon="VIEWZOOM")
         row.operator("platelock.doctor", text="Fetch Models", icon="URL").fetch_models = True
         widgets.task_status(layout)
