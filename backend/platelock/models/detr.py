@@ -6,12 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import nn
+from torch.nn.utils.fusion import fuse_conv_bn_weights
 from transformers import DetrConfig, DetrForObjectDetection, ResNetConfig
 
 from platelock.core.depth.rig import size_for
 from platelock.core.movers.detection import KINDS, Detection
-from platelock.models.runtime import choose_device, fast_precision, imagenet_batch, load_pretrained
+from platelock.models.runtime import choose_device, fast_dtype, fast_precision, imagenet_batch, load_pretrained
 
+_NORM_EPSILON = 1e-5  # as in DetrFrozenBatchNorm2d
 # The checkpoint names its ResNet as timm does. timm needs torchvision, so load it into transformers' own ResNet.
 _BLOCK = r"model\.layer{}\.(\d+)\.{}\."
 _TIMM_TO_TRANSFORMERS = {
@@ -37,6 +40,7 @@ class Detr:
         self.model = load_pretrained(
             DetrForObjectDetection, folder, self.device, config=config, key_mapping=_TIMM_TO_TRANSFORMERS
         )
+        _streamline(self.model.model.backbone, fast_dtype(self.device))
 
     @torch.inference_mode()
     def __call__(self, image: np.ndarray) -> list[Detection]:
@@ -52,3 +56,13 @@ class Detr:
             for box, name, score in zip(boxes, names, scores.tolist(), strict=True)
             if name in KINDS
         ]
+
+
+def _streamline(backbone: nn.Module, dtype: torch.dtype) -> None:
+    """Fold each normalisation into its convolution, and keep the weights as the hardware wants them."""
+    for block in [each for each in backbone.modules() if hasattr(each, "normalization")]:
+        conv, norm = block.get_submodule("convolution"), block.get_submodule("normalization").state_dict()
+        statistics = norm["running_mean"], norm["running_var"], _NORM_EPSILON, norm["weight"], norm["bias"]
+        conv.weight, conv.bias = fuse_conv_bn_weights(conv.get_parameter("weight"), None, *statistics)
+        block.normalization = nn.Identity()
+    backbone.to(dtype=dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]

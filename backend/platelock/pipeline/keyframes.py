@@ -24,7 +24,8 @@ def prior_of(steps: Steps, progress: Progress) -> tuple[Entry, Path | None]:
         steps.models["prior"] = "your own"
         build = partial(prior.from_files, rig, files)
         return steps.stage("prior", [prior.VERSION, files.fingerprint], build, progress), None
-    chosen = catalog.choose_prior(settings.depth.prior, steps.kept_notes())
+    spared = settings.depth.prior == "auto" and settings.depth.only_without_parallax and rig.has_parallax
+    chosen = None if spared else catalog.choose_prior(settings.depth.prior, steps.kept_notes())
     if not chosen or not (catalog.gives_depth(chosen[1]) or (rig.has_parallax and settings.training.epochs)):
         steps.models["prior"] = "none"  # features alone serve only the training
         return steps.nothing("prior", [], progress), None

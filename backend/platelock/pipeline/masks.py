@@ -36,14 +36,25 @@ def all_movers(steps: Steps, progress: Progress) -> Entry:
         steps.notes.extend(["The clicks were not used, since you gave your own masks."] if settings.clicks else [])
         return _own(job, mattes, progress)
     clicks = read_clicks(settings.clicks, job.proxy, steps.notes.append)
+    if settings.only_if_moving and settings.by_motion and not clicks:
+        first = progress.part(0, 0.1)
+        nobody = _living(replace(job, cache=replace(job.cache, task=None)), Segmenter(settings, ""), first.part(0, 0.1))
+        moving, motion = _motion(steps, "stirring", nobody, first.part(0.1, 1))
+        if not moving.stirs(motion.folder):
+            steps.models["masks"] = "none, since nothing was seen to move"
+            return nobody
+        progress = progress.part(0.1, 1)
     segmenter = Segmenter.choose(settings, job.settings.device, steps.kept_notes())
     steps.models["masks"] = segmenter.name
-    living = _living(job, segmenter, progress.part(0, 0.6))
-    moving = MovingThings(steps.pictures(living), masks.read_vehicles(living.folder), settings.by_motion)
-    searches = moving.searches(settings.detect_every)
-    motion = steps.spread("motion", [living.key, settings.by_motion], searches, moving.write, progress.part(0.6, 0.8))
+    moving, motion = _motion(steps, "motion", _living(job, segmenter, progress.part(0, 0.6)), progress.part(0.6, 0.8))
     build = partial(masks.add_moving, moving, motion.folder, segmenter, clicks)
     return steps.stage("movers", [motion.key, settings.clicks], build, progress.part(0.8, 1))
+
+
+def _motion(steps: Steps, name: str, living: Entry, progress: Progress) -> tuple[MovingThings, Entry]:
+    settings = steps.job.settings.masks
+    moving = MovingThings(steps.pictures(living), masks.read_vehicles(living.folder), settings)
+    return moving, steps.spread(name, [living.key, settings.by_motion], moving.searches, moving.write, progress)
 
 
 def _own(job: Job, mattes: SideInput, progress: Progress) -> Entry:

@@ -16,6 +16,11 @@ class MaskSettings:
         "", "Mask R-CNN R50-FPN weights for detectron2. Empty means those of its model zoo.", is_path=True
     )
     by_motion: bool = setting(True, "Also mask anything else that moves against the solved camera.")
+    only_if_moving: bool = setting(
+        False,
+        "Load the segmenter only if something is seen to move. A person who stands still is then set.",
+        draft=True,
+    )
     clicks: str = setting(
         "", "Plate pixels that add or remove a mover, as FRAME:X,Y:add;FRAME:X,Y:remove.", flag="--clicks"
     )
@@ -43,6 +48,7 @@ class DepthSettings:
         "The single-image model: auto is Depth Anything V2 Small, else DINOv2, else none. Or a Hub name, a folder, "
         "or none.",
     )
+    only_without_parallax: bool = setting(False, "auto takes a prior only if the camera does not travel.", draft=True)
     prior_megapixels: float = setting(
         0.2, "The size at which the depth prior works.", limits=(0.01, 1.1), draft=0.1, final=0.48
     )

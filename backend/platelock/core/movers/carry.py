@@ -14,6 +14,7 @@ from platelock.core.flow import dis_flow
 from platelock.core.movers.detection import around, box_of
 
 _FLOW_PIXELS = (12_000, 60_000)  # for one mover, at least and at most
+_FAR = 4  # in log odds, the most that a carried mask counts
 _TEMPLATE_PX = 32
 _SMALL_PX = 100
 _BINS = 16  # of the colour histogram, per channel
@@ -52,10 +53,11 @@ def masks_between(
             if not (either := (ahead == label) | (behind == label)).any():
                 continue
             region = around(box_of(either), 6 * blur, either.shape)
-            votes = np.float32(1 - late) * (ahead[region] == label) + np.float32(late) * (behind[region] == label)
-            reach = min(2.5 * blur, np.sqrt(votes.sum()) / 20 + 0.5)  # less for a small mover, or its neck would go
-            score = 8 * (cv2.GaussianBlur(votes, (0, 0), reach) - 0.5)
-            score += cv2.GaussianBlur(odds[_bin(image[region])], (0, 0), reach / 2.5)
+            sides = ahead[region] == label, behind[region] == label
+            unit = min(2 * blur, np.sqrt(either.sum()) / 20 + 0.5)  # less for a small mover, or its neck would go
+            # A smear of flow is thin and made one way only, so it lies deeper outside one mask than inside the other.
+            inside = (1 - late) * _depth_inside(sides[0], unit) + late * _depth_inside(sides[1], unit)
+            score = cv2.GaussianBlur(inside + odds[_bin(image[region])], (0, 0), unit / 2)
             labels[region][score > best[region]] = label
             best[region] = np.maximum(best[region], score)
         yield index, labels
@@ -90,12 +92,16 @@ def _moved(
         return region, np.zeros(here.shape[:2], bool), np.zeros(here.shape[:2])
     size = here.shape[1::-1]
     x, y = (axis[region] - np.float32(by) for axis, by in zip(pixel_grid(mask.shape[::-1]), shift, strict=True))
+    shifted = sample(mask, x, y, nearest=True) > 0
     small = size_for(size, np.clip(2 * size[0] * size[1], *_FLOW_PIXELS), 16)
     pair = (cv2.resize(each, small, interpolation=cv2.INTER_AREA) for each in (here, sample(before, x, y)))
     flow = cv2.resize(dis_flow(*pair, coarsest_scale=2 if extent < _SMALL_PX else 3), size)
     x, y = x + flow[..., 0] * np.float32(size[0] / small[0]), y + flow[..., 1] * np.float32(size[1] / small[1])
     error = cv2.boxFilter(cv2.cvtColor(cv2.absdiff(here, sample(before, x, y)), cv2.COLOR_RGB2GRAY), cv2.CV_32F, (5, 5))
-    return region, sample(mask, x, y, nearest=True) > 0, error
+    # What the mover uncovers flows from where the mover was, and so would join its mask. It does not match there.
+    matches = error < 1.5 * np.median(error[shifted]) + 3 if shifted.any() else shifted
+    matches = cv2.morphologyEx((matches | shifted).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3))) > 0
+    return region, (sample(mask, x, y, nearest=True) > 0) & (shifted | matches), error
 
 
 def _shift(mask: np.ndarray, box: np.ndarray, before: np.ndarray, image: np.ndarray) -> np.ndarray:
@@ -118,6 +124,12 @@ def _shift(mask: np.ndarray, box: np.ndarray, before: np.ndarray, image: np.ndar
     y, x = np.indices(cost.shape) - np.reshape([top + beyond, left + beyond], (2, 1, 1))
     best = (cost * (1 + np.hypot(x, y) / _TEMPLATE_PX)).argmin()  # among look-alikes, the nearest
     return step * np.array([x.flat[best], y.flat[best]])
+
+
+def _depth_inside(mask: np.ndarray, unit: float) -> np.ndarray:
+    """The distance from the mask's outline in that unit, negative outside, and no more than a few units."""
+    inner, outer = (cv2.distanceTransform(each.view(np.uint8), cv2.DIST_L2, 3) for each in (mask, ~mask))
+    return ((inner - outer) / np.float32(unit)).clip(-_FAR, _FAR)
 
 
 def _present(labels: np.ndarray) -> list[int]:

@@ -20,7 +20,7 @@ from platelock.stages.masks import windows
 from platelock.stages.masks.clicks import Click
 from platelock.stages.masks.moving import MovingThings
 
-VERSION = 6
+VERSION = 7
 _LEAST_SCORE = 0.8
 _LEAST_AREA = 0.001  # of the frame
 
@@ -77,7 +77,7 @@ def add_moving(
 ) -> None:
     """Add to the living things what moves against the solved camera, and obey the user's clicks."""
     proxy, living, settings = moving.pictures.proxy, moving.pictures.movers.folder, segmenter.settings
-    draft, searches = DraftLabels(folder), set(moving.searches(settings.detect_every))
+    draft, searches = DraftLabels(folder), set(moving.searches)
     follower = _continuing(living, proxy, draft, segmenter)
 
     def label_at(click: Click) -> int:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
+from platelock.contract.settings.depth import MaskSettings
 from platelock.core.depth.pairs import relation
 from platelock.core.movers.detection import Detection, distinct, every
 from platelock.core.movers.motion import Motion, find_motion
@@ -18,11 +20,14 @@ from platelock.formats.set_pictures import SetPictures
 class MovingThings:
     pictures: SetPictures
     vehicles: dict[int, list[Detection]]
-    any_kind: bool
+    settings: MaskSettings
 
-    def searches(self, detect_every: int) -> list[int]:
+    @property
+    def searches(self) -> list[int]:
         """The frames that are always asked about."""
-        return sorted({*self.vehicles, *every(max(detect_every // 2, 1), range(len(self.pictures.proxy)))})
+        return sorted(
+            {*self.vehicles, *every(max(self.settings.detect_every // 2, 1), range(len(self.pictures.proxy)))}
+        )
 
     def write(self, index: int, folder: Path) -> None:
         found = self.at(index)
@@ -38,12 +43,16 @@ class MovingThings:
             for row in Layer(folder, "found")[index]
         ]
 
+    def stirs(self, folder: Path) -> bool:
+        """Whether anything was found twice running. Once is often a reflection."""
+        return any(all(index in Layer(folder, "moving") for index in pair) for pair in pairwise(self.searches))
+
     def at(self, index: int) -> list[Detection]:
         rig, size = self.pictures.rig, self.pictures.proxy.size
         vehicles = self.vehicles.get(index, [])
         if index not in rig.views:
             return vehicles
-        if not vehicles and not self.any_kind:
+        if not vehicles and not self.settings.by_motion:
             return []
         own, scene = self.pictures[index], (rig.typical[index], rig.nearest(index), rig.has_solid_floor)
         looks = [find_motion(own, [self.pictures[other] for other in each], *scene) for each in self._partners(index)]
@@ -57,7 +66,7 @@ class MovingThings:
             for each in vehicles
             if motion.stirs(rectifier.to_view(each.box.reshape(2, 2) * to_plate).ravel(), rig.has_parallax)
         ]
-        if self.any_kind and (blobs := motion.blobs()):
+        if self.settings.by_motion and (blobs := motion.blobs()):
             moving = np.rint(rectifier.unrectify(motion.moving.astype(np.float32), size)).astype(np.int8)
             boxes = [(rectifier.to_plate(box.reshape(2, 2) - 0.5) / to_plate).ravel() for box in blobs]
             found += [Detection(box, "thing", 0.5, moving) for box in boxes]
