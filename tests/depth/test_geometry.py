@@ -120,7 +120,7 @@ def test_a_pole_that_one_keyframe_cannot_see_is_taken_whole_from_the_other():
     left, middle, right = (view_at((x, 0, 0)) for x in (-0.3, 0, 0.3))
     with_pole = flat(0.05)
     with_pole[:, 34:40] = 1
-    blended = blend([Surface(with_pole, flat(1), left), Surface(flat(0.05), flat(1), right)], [0.5, 0.5], middle)
+    blended = blend(Surface(with_pole, flat(1), left), Surface(flat(0.05), flat(1), right), 0.5, middle)
     assert blended.disparity[32, 11:15] == pytest.approx(1, rel=0.01)
 
 

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 import cv2
 import numpy as np
 
-from platelock.core.depth.view import pixel_grid, sample
+from platelock.core.depth.arrays import sample
+from platelock.core.depth.view import pixel_grid
 
 FlowModel = Callable[[np.ndarray, np.ndarray], np.ndarray]  # two RGB images to (H, W, 2) displacements
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import json
-import uuid
 from pathlib import Path
+
+from platelock.formats.folders import write_whole
 
 Files = dict[str, tuple[int, int, str]]  # size, time of change and digest, by relative path
 
@@ -19,9 +20,7 @@ def describe(folder: Path) -> Files:
 
 
 def write(record: Path, files: Files) -> None:
-    draft = record.with_name(f"{uuid.uuid4().hex}.draft")
-    draft.write_text(json.dumps(files))
-    draft.replace(record)
+    write_whole(record, json.dumps(files))
 
 
 def holds(record: Path, folder: Path) -> bool:

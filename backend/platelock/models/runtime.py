@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,25 @@ _IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32)
 
 def choose_device(name: str) -> torch.device:
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if present["cuda"] and name in ("auto", "cuda") and (fault := _cuda_fault()):
+        if name == "cuda":
+            raise BadInput(f"torch cannot use the graphics card: {fault}", "Update its driver, or use --device cpu.")
+        present["cuda"] = False
     if name == "auto":
         name = next(kind for kind, found in present.items() if found)
     if not present[name]:
         raise BadInput(f"torch finds no {name} device on this machine.", "Use --device auto.")
     return torch.device(name)
+
+
+@cache
+def _cuda_fault() -> str:
+    """torch also lists a card that is too old or too new for its build."""
+    try:
+        torch.ones(1, device="cuda").add(1).item()
+    except RuntimeError as error:
+        return str(error).splitlines()[0]
+    return ""
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:

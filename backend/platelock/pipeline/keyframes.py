@@ -101,13 +101,13 @@ def trained_depth(
 
 def _from_stereo(steps: Steps, movers: Entry, shapes: Entry, progress: Progress) -> Entry:
     settings, pictures = steps.job.settings.depth, steps.pictures(movers)
-    work = partial(stereo.sweep_keyframe, pictures, settings.planes)
+    work = partial(stereo.sweep_keyframe, pictures, settings.planes, steps.run)
     depends_on = [stereo.VERSION, movers.key, settings.planes]
     swept = steps.spread("stereo", depends_on, steps.keys, work, progress.part(0, 0.65))
-    check = partial(stereo.check_keyframe, steps.rig, steps.surfaces(swept, "swept"))
+    check = partial(stereo.check_keyframe, steps.rig, steps.surfaces(swept, "swept"), steps.run)
     checked = steps.spread("checked", [swept.key], steps.keys, check, progress.part(0.65, 0.7))
     prior, surfaces = Layer(shapes.folder, "prior"), steps.surfaces(checked, "checked")
-    fill = partial(stereo.fill_keyframe, pictures, surfaces, prior, settings.fuse)
+    fill = partial(stereo.fill_keyframe, pictures, surfaces, prior, settings.fuse, steps.run)
     return steps.spread("start", [checked.key, shapes.key, settings.fuse], steps.keys, fill, progress.part(0.7, 1))
 
 

@@ -32,7 +32,9 @@ def placed_movers(steps: Steps, movers: Entry, shapes: Entry, depth: Entry, prog
     keys = steps.keys if indices and 0 in prior else []
     forms = steps.spread("shapes", [frames.VERSION, depth.key], keys, work, progress.part(0, 0.1))
     them = Movers(pictures, forms.folder)
-    sighted = steps.spread("sightings", [forms.key], indices, partial(them.sight, surfaces), progress.part(0.1, 0.95))
+    sighted = steps.spread(
+        "sightings", [forms.key], indices, partial(them.sight, surfaces, steps.run), progress.part(0.1, 0.95)
+    )
     return forms, steps.stage("paths", [sighted.key], partial(them.locate, sighted.folder), progress.part(0.95, 1))
 
 
@@ -47,7 +49,7 @@ def maps(
 ) -> Entry:
     forms, paths = placed
     them = Movers(steps.pictures(movers), forms.folder, paths.folder)
-    work = partial(frames.write_maps, them, steps.surfaces(depth, "depth"), mattes.folder / "publish", unit)
+    work = partial(frames.write_maps, them, steps.surfaces(depth, "depth"), mattes.folder / "publish", unit, steps.run)
     return steps.spread("depth", [paths.key, mattes.key], list(steps.rig.views), _published(work), progress)
 
 

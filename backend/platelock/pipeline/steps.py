@@ -10,10 +10,12 @@ from typing import Any, TypeVar
 from platelock.cache import Entry, key_of
 from platelock.contract.progress import Note, Progress
 from platelock.contract.shot import Shot, Tracks
+from platelock.core.depth.arrays import Runner
 from platelock.core.depth.rig import Rig, size_for
 from platelock.formats.layers import Labels, Layer, Surfaces
 from platelock.formats.set_pictures import SetPictures
 from platelock.formats.side_input import SideInput
+from platelock.models.accelerator import runner_for
 from platelock.pipeline.job import Job
 
 T = TypeVar("T")
@@ -40,6 +42,11 @@ class Steps:
     @property
     def keys(self) -> range:
         return range(len(self.rig.keyframes))
+
+    @property
+    def run(self) -> Runner:
+        """For dense geometry."""
+        return runner_for(self.job.settings)
 
     def stage(
         self, name: str, depends_on: list[Any], build: Callable[[Path, Progress], None], progress: Progress

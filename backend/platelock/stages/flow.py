@@ -10,8 +10,9 @@ import cv2
 import numpy as np
 
 from platelock.contract.settings.depth import FlowSettings
+from platelock.core.depth.arrays import sample
 from platelock.core.depth.pairs import MIN_OVERLAP, hierarchy
-from platelock.core.depth.view import correspond, pixel_grid, sample
+from platelock.core.depth.view import correspond, pixel_grid
 from platelock.core.flow import FlowModel, dis_flow, flow_both_ways
 from platelock.formats.layers import Layer, Surfaces
 from platelock.formats.set_pictures import SetPictures

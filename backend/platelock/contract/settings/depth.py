@@ -18,7 +18,7 @@ class MaskSettings:
     by_motion: bool = setting(True, "Also mask anything else that moves against the solved camera.")
     only_if_moving: bool = setting(
         False,
-        "Load the segmenter only if something is seen to move. A person who stands still is then set.",
+        "Load the segmenter only if something is seen to move. People at rest then get no matte.",
         draft=True,
     )
     clicks: str = setting(
@@ -61,6 +61,7 @@ class DepthSettings:
     )
     planes: int = setting(64, "Depths tried by the plane sweep.", limits=(16, 256), draft=48, final=128)
     fuse: bool = setting(True, "Make the keyframes agree, before and after training.")
+    on_gpu: bool = setting(True, "On CUDA, also run stereo, fusion and upsampling there.", draft=False)
     near_far_ratio: float = setting(
         8.0,
         "Without parallax or a visible floor: how many times farther the background is than the nearest thing.",

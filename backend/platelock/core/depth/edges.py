@@ -5,39 +5,53 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
+from platelock.core.depth.arrays import (
+    Array,
+    box_mean,
+    floats,
+    largest,
+    least,
+    masked_colour,
+    namespace,
+    positions,
+    resize,
+)
 from platelock.core.movers.detection import around, box_of
 
 _LEAST_JUMP = 1.1
 
 
-def sharpen(disparity: np.ndarray, image: np.ndarray, radius: int) -> np.ndarray:
+def to_plate_size(disparity: Array, image: Array, radius: int, size: tuple[int, int]) -> Array:
+    return enlarge(sharpen(disparity, image, radius), size)
+
+
+def sharpen(disparity: Array, image: Array, radius: int) -> Array:
     """Turn each step that is blurred over `radius` pixels into a hard one, placed with the help of the image."""
+    xp = namespace(disparity)
     near, far = _extremes(disparity, radius)
     wide_near, wide_far = _extremes(disparity, 2 * radius + 1)
     # A floor near the horizon is steep too, but it goes on climbing, where a step has levelled off.
     step = (near > _LEAST_JUMP * far) & (near - far > 0.6 * (wide_near - wide_far))
-    at = _where(step)
+    at = positions(step)
     own, near, far = disparity[at], near[at], far[at]
     share = (own - far) / (near - far)
     by_colour, trust = _coverage(image, disparity > (wide_near + wide_far) / 2, radius, at)
     in_front = share - 0.5 + 1.5 * trust * (by_colour.clip(0, 1) - 0.5) > 0
-    sharp = disparity.copy()
+    sharp = xp.asarray(disparity, copy=True)
     # A pixel that is already on a plateau, and stays on it, keeps its own value and with it the surface's slant.
-    sharp[at] = np.where(in_front, np.where(share > 0.9, own, near), np.where(share < 0.1, own, far))
+    sharp[at] = xp.where(in_front, xp.where(share > 0.9, own, near), xp.where(share < 0.1, own, far))
     return sharp
 
 
-def enlarge(disparity: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def enlarge(disparity: Array, size: tuple[int, int]) -> Array:
     """Interpolate, but leave no value in the air between the two sides of a step."""
     if disparity.shape[::-1] == size:
         return disparity
-    smooth = cv2.resize(disparity, size)
-    near, far = _extremes(disparity, 1)
-    steps = cv2.resize((near > _LEAST_JUMP * far).view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
-    rows, columns = np.divmod(np.flatnonzero(steps.view(bool)), size[0])
+    xp, smooth, (near, far) = namespace(disparity), resize(disparity, size), _extremes(disparity, 1)
+    rows, columns = positions(resize((near > _LEAST_JUMP * far).view(xp.uint8), size, nearest=True).view(xp.bool))
     source = (2 * rows + 1) * len(near) // (2 * size[1]), (2 * columns + 1) * near.shape[1] // (2 * size[0])
     near, far = near[source], far[source]
-    smooth[rows, columns] = np.where(2 * smooth[rows, columns] > near + far, near, far)
+    smooth[rows, columns] = xp.where(2 * smooth[rows, columns] > near + far, near, far)
     return smooth
 
 
@@ -49,7 +63,7 @@ def soft_edge(mask: np.ndarray, image: np.ndarray) -> np.ndarray:
     radius = round(max(image.shape[:2]) / 640) + 1
     region = around(box_of(matte), 4 * radius, matte.shape)
     blurred = cv2.GaussianBlur(matte[region], (0, 0), 0.6 * radius)
-    at = _where((blurred > 10) & (blurred < 245))
+    at = positions((blurred > 10) & (blurred < 245))
     by_colour, trust = _coverage(image[region], matte[region] > 127, radius, at)
     mixed = 0.5 + (2 - trust) * (blurred[at] / 255 - 0.5) + 1.2 * trust * (by_colour.clip(0, 1) - 0.5)
     matte[region] = cv2.threshold(blurred, 127, 255, cv2.THRESH_BINARY)[1]
@@ -57,30 +71,21 @@ def soft_edge(mask: np.ndarray, image: np.ndarray) -> np.ndarray:
     return matte
 
 
-def _where(mask: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Many times faster than `nonzero` on two axes."""
-    return np.unravel_index(np.flatnonzero(mask), mask.shape)
+def _extremes(values: Array, radius: int) -> tuple[Array, Array]:
+    return largest(values, radius), least(values, radius)
 
 
-def _extremes(values: np.ndarray, radius: int) -> tuple[np.ndarray, np.ndarray]:
-    window = np.ones((2 * radius + 1,) * 2, np.uint8)
-    return cv2.dilate(values, window), cv2.erode(values, window)
-
-
-def _coverage(
-    image: np.ndarray, inside: np.ndarray, radius: int, at: tuple[np.ndarray, ...]
-) -> tuple[np.ndarray, np.ndarray]:
+def _coverage(image: Array, inside: Array, radius: int, at: tuple[Array, ...]) -> tuple[Array, Array]:
     """At these pixels: where the colour lies from the local outside's (0) to the inside's (1), and how surely."""
-    outside_or_edge, core = _extremes(inside.astype(np.uint8), max(radius // 2, 1))
-    colours, step = [], max(radius // 2, 1)  # the local colours are smooth, so a sample of the pixels gives them
-    opaque = cv2.cvtColor(np.ascontiguousarray(image[::step, ::step]), cv2.COLOR_RGB2RGBA)
+    step, colours = max(radius // 2, 1), []  # the local colours are smooth, so a sample of the pixels gives them
+    outside_or_edge, core = _extremes(inside.view(namespace(inside).uint8), step)
     for region in (core[::step, ::step], 1 - outside_or_edge[::step, ::step]):
-        masked = cv2.bitwise_and(opaque, opaque, mask=np.ascontiguousarray(region))
-        sums = cv2.boxFilter(masked, cv2.CV_32F, (4 * (radius // step) + 1,) * 2)[at[0] // step, at[1] // step]
-        colours.append((255 * sums[:, :3] / (sums[:, 3:] + 1e-6), sums[:, 3] > 0))
+        means = box_mean(masked_colour(image[::step, ::step], region), 4 * (radius // step) + 1)
+        means = means[at[0] // step, at[1] // step]
+        colours.append((255 * means[:, :3] / (means[:, 3:] + 1e-6), means[:, 3] > 0))
     (front, has_front), (back, has_back) = colours
-    contrast, offset = front - back, image[at] - back
+    contrast, offset = front - back, floats(image[at]) - back
     strength = (contrast**2).sum(1) + 1e-6
     coverage = (offset * contrast).sum(1) / strength
     stray = ((offset - coverage.clip(0, 1)[:, None] * contrast) ** 2).sum(1)
-    return coverage, has_front * has_back * strength / (strength + 300 + 4 * stray)
+    return coverage, (has_front & has_back) * strength / (strength + 300 + 4 * stray)

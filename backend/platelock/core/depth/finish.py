@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
+from platelock.core.depth.arrays import median_3x3
 from platelock.core.depth.fill import edge_aware_blur
 from platelock.core.depth.fuse import Surface, consensus
 
@@ -15,11 +15,11 @@ _LEAST_SAY = 0.1  # the weight of depth that was only filled in
 
 def agree(own: Surface, others: Sequence[Surface]) -> Surface:
     """What this keyframe and its neighbours agree on."""
-    first, *rest = (each._replace(weight=each.weight + np.float32(_LEAST_SAY)) for each in (own, *others))
+    first, *rest = (each._replace(weight=each.weight + _LEAST_SAY) for each in (own, *others))
     fused = consensus(
         [first._replace(weight=1.2 * first.weight), *(each.opinion_of(own.disparity, own.view) for each in rest)], 0.1
     )
-    return own._replace(disparity=cv2.medianBlur(fused.disparity, 3))
+    return own._replace(disparity=median_3x3(fused.disparity))
 
 
 def obey_measurements(surface: Surface, points: Sequence[np.ndarray]) -> Surface:

@@ -1,84 +1,84 @@
-"""What several views agree on."""
+"""What several views agree on. All but `average` run on arrays of either kind."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from platelock.core.depth.sweep import Picture
-from platelock.core.depth.view import View, correspond, sample, warp
+from platelock.core.depth.arrays import Array, box_mean, floats, namespace, sample
+from platelock.core.depth.view import View, correspond, warp
 
 _HIDDEN = 1.08  # a surface this much nearer than another is in front of it
 
 
 class Surface(NamedTuple):
-    disparity: np.ndarray
-    weight: np.ndarray
+    disparity: Array
+    weight: Array
     view: View
 
     def seen_from(self, view: View) -> Surface:
         disparity, x, y = warp(self.disparity, self.view, view)
         return Surface(disparity, sample(self.weight, x, y) * (disparity > 0), view)
 
-    def blind_to(self, disparity: np.ndarray, view: View) -> np.ndarray:
+    def blind_to(self, disparity: Array, view: View) -> Array:
         """Where a surface in another view is out of this one's frame, or hidden from it."""
         x, y, stretch = correspond(disparity, view, self.view)
         return (stretch == 0) | (sample(self.disparity, x, y, nearest=True) * stretch > _HIDDEN * disparity)
 
-    def opinion_of(self, disparity: np.ndarray, view: View) -> Surface:
+    def opinion_of(self, disparity: Array, view: View) -> Surface:
         """`seen_from`, except that seeing past a thing says nothing against it unless the thing's place is in sight."""
         seen = self.seen_from(view)
         unfounded = (_HIDDEN * seen.disparity < disparity) & self.blind_to(disparity, view)
         return seen._replace(weight=seen.weight * ~unfounded)
 
 
-def support(own: Surface, others: Iterable[Surface], tolerance: float) -> np.ndarray:
+def support(own: Surface, others: Sequence[Surface], tolerance: float) -> Array:
     """The summed weight of the other views that find the same depth, within that share of it."""
-    total = np.zeros_like(own.disparity)
-    slack = tolerance * (own.disparity + np.float32(0.2 * np.median(own.disparity)))
+    xp = namespace(own.disparity)
+    total, slack = xp.zeros_like(own.disparity), tolerance * (own.disparity + 0.2 * xp.median(own.disparity))
     for other in others:
         x, y, stretch = correspond(own.disparity, own.view, other.view)
-        agrees = np.abs(sample(other.disparity, x, y) * stretch - own.disparity) < slack
-        total += agrees * (stretch > 0) * sample(other.weight, x, y)
+        agrees = abs(sample(other.disparity, x, y) * stretch - own.disparity) < slack
+        total += (agrees & (stretch > 0)) * sample(other.weight, x, y)
     return total
 
 
-def confirmed_by(own: Picture, other: Picture, surface: Surface) -> Surface:
-    """The other picture's surface in this one's view, without weight where this one shows something else in front."""
-    disparity, x, y = warp(surface.disparity, other.view, own.view)
-    ours, theirs = (
-        cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32) for image in (own.image, sample(other.image, x, y))
-    )
-    ours, theirs = (cv2.blur(grey, (3, 3)) - cv2.blur(grey, (9, 9)) for grey in (ours, theirs))
-    differs = cv2.blur((ours - theirs) ** 2, (7, 7)) / (cv2.blur(ours**2 + theirs**2, (7, 7)) + np.float32(0.5))
-    alike = np.where(own.static, (2 - 4 * differs).clip(0, 1), np.float32(1))
-    return Surface(disparity, sample(surface.weight, x, y) * (disparity > 0) * alike, own.view)
+def with_borrowed(own: Surface, grey: Array, static: Array, others: Sequence[tuple[Surface, Array]]) -> Surface:
+    """The consensus with other surfaces, each of which counts only where its grey image looks like this one's."""
+    opinions, ours = [own], _texture(grey)
+    for surface, other_grey in others:
+        disparity, x, y = warp(surface.disparity, surface.view, own.view)
+        theirs = _texture(sample(other_grey, x, y))
+        differs = box_mean((ours - theirs) ** 2, 7) / (box_mean(ours**2 + theirs**2, 7) + 0.5)
+        alike = namespace(grey).where(static, (2 - 4 * differs).clip(0, 1), 1)
+        opinions.append(Surface(disparity, sample(surface.weight, x, y) * (disparity > 0) * alike, own.view))
+    return consensus(opinions, tolerance=0.04)
 
 
 def consensus(opinions: Sequence[Surface], tolerance: float) -> Surface:
     """Of surfaces in one view: the mean of those near the one that has most backing, and their summed weight."""
-    disparities, weights = np.stack([each.disparity for each in opinions]), np.stack([each.weight for each in opinions])
-    best, backing = disparities[0], np.zeros_like(weights[0])
+    xp = namespace(opinions[0].disparity)
+    disparities, weights = xp.stack([each.disparity for each in opinions]), xp.stack([each.weight for each in opinions])
+    best, backing = disparities[0], xp.zeros_like(weights[0])
     for candidate in disparities:
-        agreeing = weights * (np.abs(disparities - candidate) < tolerance * candidate)
+        agreeing = weights * (abs(disparities - candidate) < tolerance * candidate)
         total = agreeing.sum(0)
-        mean = np.einsum("nyx,nyx->yx", agreeing, disparities) / (total + np.float32(1e-20))
-        best, backing = np.where(total > backing, mean, best), np.maximum(total, backing)
+        mean = (agreeing * disparities).sum(0) / (total + 1e-20)
+        best, backing = xp.where(total > backing, mean, best), xp.maximum(total, backing)
     return Surface(best, backing, opinions[0].view)
 
 
-def blend(surfaces: Sequence[Surface], shares: Sequence[float], view: View) -> Surface:
-    """A mix of the surfaces in a view between theirs. What only one of them could see is taken from that one."""
-    seen = [surface.seen_from(view) for surface in surfaces]
-    front = np.maximum.reduce([each.disparity for each in seen])
-    sums = np.zeros((3, *front.shape), np.float32)
-    for surface, (disparity, weight, _), share in zip(surfaces, seen, shares, strict=True):
-        says = np.float32(share) * ((disparity > 0) & ((_HIDDEN * disparity > front) | ~surface.blind_to(front, view)))
-        sums += (says * disparity, says * weight, says)
-    disparity, weight = sums[:2] / (sums[2] + np.float32(1e-12))
+def blend(before: Surface, after: Surface, late: float, view: View) -> Surface:
+    """A mix of two surfaces in a view between theirs. What only one of them could see is taken from that one."""
+    seen = [surface.seen_from(view) for surface in (before, after)]
+    front = namespace(before.disparity).maximum(seen[0].disparity, seen[1].disparity)
+    first, second = (
+        floats((disparity > 0) & ((_HIDDEN * disparity > front) | ~surface.blind_to(front, view))) * share
+        for surface, (disparity, _, _), share in zip((before, after), seen, (1 - late, late), strict=True)
+    )
+    disparity, weight = ((first * seen[0][part] + second * seen[1][part]) / (first + second + 1e-12) for part in (0, 1))
     return Surface(disparity, weight, view)
 
 
@@ -86,3 +86,7 @@ def average(opinions: Sequence[Surface]) -> Surface:
     weights = np.stack([each.weight for each in opinions])
     mean = np.average([each.disparity for each in opinions], axis=0, weights=weights)
     return Surface(mean, weights.sum(0), opinions[0].view)
+
+
+def _texture(grey: Array) -> Array:
+    return box_mean(grey, 3) - box_mean(grey, 9)

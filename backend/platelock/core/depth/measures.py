@@ -6,9 +6,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from platelock.core.depth.arrays import sample
 from platelock.core.depth.rig import Rig
 from platelock.core.depth.sweep import Picture
-from platelock.core.depth.view import correspond, sample
+from platelock.core.depth.view import correspond
 
 
 def measure(rig: Rig, keyframes: Iterable[tuple[np.ndarray, Picture]]) -> dict[str, float]:
@@ -22,7 +23,7 @@ def measure(rig: Rig, keyframes: Iterable[tuple[np.ndarray, Picture]]) -> dict[s
                     np.abs(sample(previous.image, x, y).astype(np.float32) - picture.image).mean(2)[seen].mean() / 255
                 )
         previous = picture
-        rows = rig.observations(index)
+        rows = rig.tracks.rows(index, index)
         x, y = rig.rectifiers[index].to_view(rig.tracks.pixels[rows]).astype(np.float32).T
         if len(x):
             lifted = sample(disparity, x[None], y[None])[0]

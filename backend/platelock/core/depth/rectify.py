@@ -10,7 +10,8 @@ import numpy as np
 
 from platelock.contract import lens
 from platelock.contract.shot import Shot
-from platelock.core.depth.view import View, sample
+from platelock.core.depth.arrays import sample
+from platelock.core.depth.view import View
 
 _KNOTS = 33  # the maps are smooth, so they are computed on this many knots a side
 _WHOLE = np.s_[:, :]

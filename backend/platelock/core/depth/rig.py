@@ -79,12 +79,8 @@ class Rig:
         near = set(range(max(key - reach, 0), min(key + reach + 1, len(views)))) - {key}
         return [other for other in sorted(near) if relation(views[key], views[other], typical)[0] >= MIN_OVERLAP]
 
-    def observations(self, index: int, reach: int = 0) -> slice:
-        """The rows of `tracks` for this frame, and those within reach of it."""
-        return slice(*np.searchsorted(self.tracks.frame_index, [index - reach, index + reach + 1]))
-
     def points_seen(self, index: int, reach: int = 0) -> np.ndarray:
-        return self.tracks.points[np.unique(self.tracks.point_index[self.observations(index, reach)])]
+        return self.tracks.points[np.unique(self.tracks.point_index[self.tracks.rows(index - reach, index + reach)])]
 
     def solved_points(self, index: int, reach: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """The view's pixels and disparities of the points that this frame, or one within reach, observed."""

@@ -8,6 +8,8 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from platelock.core.depth.arrays import Array, integers, largest, largest_in_cells, least, median_3x3, namespace, sample
+
 
 @dataclass(frozen=True)
 class View:
@@ -43,7 +45,7 @@ class View:
         local = np.stack([x, y, np.ones_like(x)], -1) / disparity[..., None]
         return local @ (self.T_world_camera[:3, :3] @ np.linalg.inv(self.K)).T + self.centre
 
-    def contains(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    def contains(self, x: Array, y: Array) -> Array:
         return (x > -0.5) & (y > -0.5) & (x < self.size[0] - 0.5) & (y < self.size[1] - 0.5)
 
     def floor_plane(self) -> np.ndarray:
@@ -57,15 +59,11 @@ def pixel_grid(size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
     return x, y
 
 
-def over_pixels(row: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """The (H, W) map of row · (x, y, 1)."""
-    x, y = pixel_grid(size)
-    a, b, c = row.astype(np.float32)
-    return (a * x[:1] + c) + b * y[:, :1]
-
-
-def sample(image: np.ndarray, x: np.ndarray, y: np.ndarray, *, nearest: bool = False) -> np.ndarray:
-    return cv2.remap(image, x, y, cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+def over_pixels(row: np.ndarray, size: tuple[int, int], like: Array = None) -> Array:
+    """The (H, W) map of row · (x, y, 1), as the same kind of array as `like`."""
+    xp, (a, b, c) = namespace(like), row.tolist()
+    x, y = (xp.arange(side, dtype=xp.float32, device=getattr(like, "device", None)) for side in size)
+    return (a * x + c) + b * y[:, None]
 
 
 def nearest_known(values: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -77,11 +75,11 @@ def nearest_known(values: np.ndarray, known: np.ndarray) -> np.ndarray:
     return values[known][owner - 1]
 
 
-def correspond(disparity: np.ndarray, source: View, target: View) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def correspond(disparity: Array, source: View, target: View) -> tuple[Array, Array, Array]:
     """Where each source pixel lands in the target, and its depth there over its depth here (0 if out of view)."""
     H, e = source.towards(target)
-    x, y, z = (over_pixels(H[axis], source.size) + np.float32(e[axis]) * disparity for axis in range(3))
-    ahead = np.maximum(z, np.float32(1e-3))
+    x, y, z = (over_pixels(H[axis], source.size, disparity) + float(e[axis]) * disparity for axis in range(3))
+    ahead = z.clip(1e-3)
     x, y = x / ahead, y / ahead
     return x, y, z * ((z > 1e-3) & target.contains(x, y))
 
@@ -94,16 +92,15 @@ def triangulate(there: np.ndarray, source: View, target: View) -> np.ndarray:
     return ((there[0] * z - x) * along_x + (there[1] * z - y) * along_y) / (along_x**2 + along_y**2 + np.float32(1e-12))
 
 
-def warp(disparity: np.ndarray, source: View, target: View) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def warp(disparity: Array, source: View, target: View) -> tuple[Array, Array, Array]:
     """The source's surface as the target sees it: its disparity, and the source x and y that each pixel shows."""
+    xp, (width, height) = namespace(disparity), target.size
     x, y, stretch = correspond(disparity, source, target)
-    seen = (stretch > 0) & (disparity > 0)
-    width, height = target.size
-    splat = np.zeros((height, width), np.float32)
-    cells = np.rint(y[seen]).astype(np.int32) * width + np.rint(x[seen]).astype(np.int32)
-    np.maximum.at(splat.reshape(-1), cells, disparity[seen] / stretch[seen])
-    splat = cv2.medianBlur(np.where(splat > 0, splat, cv2.morphologyEx(splat, cv2.MORPH_CLOSE, np.ones((3, 3)))), 3)
+    cells = integers(y.round().clip(0, height - 1)) * width + integers(x.round().clip(0, width - 1))
+    landed = disparity * (stretch > 0) / stretch.clip(1e-3)
+    splat = largest_in_cells(landed, cells, width * height).reshape(height, width)
+    splat = median_3x3(xp.where(splat > 0, splat, least(largest(splat, 1), 1)))
     # Splatting rounds to whole pixels. Looking back from each one gives the exact value, except across an edge.
     x, y, stretch = correspond(splat, target, source)
     exact = sample(disparity, x, y) * stretch
-    return np.where(np.abs(exact - splat) < 0.03 * splat, exact, splat), x, y
+    return xp.where(abs(exact - splat) < 0.03 * splat, exact, splat), x, y

@@ -8,8 +8,9 @@ from typing import Protocol
 import cv2
 import numpy as np
 
+from platelock.core.depth.arrays import sample
 from platelock.core.depth.rig import size_for
-from platelock.core.depth.view import pixel_grid, sample
+from platelock.core.depth.view import pixel_grid
 from platelock.core.flow import dis_flow
 from platelock.core.movers.detection import around, box_of
 
@@ -94,8 +95,8 @@ def _moved(
     x, y = (axis[region] - np.float32(by) for axis, by in zip(pixel_grid(mask.shape[::-1]), shift, strict=True))
     shifted = sample(mask, x, y, nearest=True) > 0
     small = size_for(size, np.clip(2 * size[0] * size[1], *_FLOW_PIXELS), 16)
-    pair = (cv2.resize(each, small, interpolation=cv2.INTER_AREA) for each in (here, sample(before, x, y)))
-    flow = cv2.resize(dis_flow(*pair, coarsest_scale=2 if extent < _SMALL_PX else 3), size)
+    ours, theirs = (cv2.resize(each, small, interpolation=cv2.INTER_AREA) for each in (here, sample(before, x, y)))
+    flow = cv2.resize(dis_flow(ours, theirs, coarsest_scale=2 if extent < _SMALL_PX else 3), size)
     x, y = x + flow[..., 0] * np.float32(size[0] / small[0]), y + flow[..., 1] * np.float32(size[1] / small[1])
     error = cv2.boxFilter(cv2.cvtColor(cv2.absdiff(here, sample(before, x, y)), cv2.COLOR_RGB2GRAY), cv2.CV_32F, (5, 5))
     # What the mover uncovers flows from where the mover was, and so would join its mask. It does not match there.

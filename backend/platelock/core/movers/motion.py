@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from platelock.core.depth.sweep import Picture, fine_detail, through_plane
-from platelock.core.depth.view import correspond, over_pixels, pixel_grid, sample, triangulate
+from platelock.core.depth.arrays import sample, through
+from platelock.core.depth.sweep import Picture, fine_detail, through_planes
+from platelock.core.depth.view import correspond, over_pixels, pixel_grid, triangulate
 from platelock.core.flow import dis_flow, flow_both_ways
 from platelock.core.movers.detection import around
 
@@ -58,7 +59,7 @@ def find_motion(own: Picture, others: Sequence[Picture], typical: float, nearest
 
     What travels along the epipolar line passes for a static point, but one beyond infinity or deep under the floor.
     """
-    size, grey = own.view.size, cv2.cvtColor(own.image, cv2.COLOR_RGB2GRAY)
+    size, grey = own.view.size, own.grey
     least, detail = np.zeros(size[::-1], np.float32), fine_detail(own.image)
     if solid_floor:
         least = np.maximum(least, 0.6 * over_pixels(own.view.floor_plane(), size))
@@ -103,7 +104,8 @@ def _static_error(own: Picture, others: Sequence[Picture], least: np.ndarray, ne
     towards = [own.view.towards(other.view) for other in others]
     travel_px = max(np.linalg.norm(e[:2]) + abs(e[2]) * max(own.view.size) for _, e in towards) * nearest
     best, (ours, *theirs) = np.full_like(least, 255), (fine_detail(each.image) for each in (own, *others))
-    for level in np.linspace(0, nearest, int(min(1.5 * travel_px, 80)) + 1):
-        errors = [_mismatch(ours, through_plane(other, way, level)) for other, way in zip(theirs, towards, strict=True)]
+    levels = np.linspace(0, nearest, int(min(1.5 * travel_px, 80)) + 1)
+    for level, *ways in zip(levels, *(through_planes(own.view, other.view, levels) for other in others), strict=True):
+        errors = [_mismatch(ours, through(other, way)) for other, way in zip(theirs, ways, strict=True)]
         best = np.where(level >= least, np.minimum(best, np.minimum.reduce(errors)), best)
     return best

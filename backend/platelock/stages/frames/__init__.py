@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from platelock.contract.shot import coarse, coarse_step
-from platelock.core.depth.edges import enlarge, sharpen
+from platelock.core.depth.arrays import Runner
+from platelock.core.depth.edges import to_plate_size
 from platelock.formats.exr import write_depth
 from platelock.formats.layers import Surfaces, read_png, write_png
 from platelock.formats.numbered import frame_name
@@ -30,13 +31,15 @@ def kinds_for(plate_size: tuple[int, int]) -> list[str]:
     return ["confidence", "depth", *(["coarse_depth"] if coarse_step(*plate_size) > 1 else [])]
 
 
-def write_maps(movers: Movers, depth: Surfaces, mattes: Path, unit: float, index: int, folder: Path) -> None:
+def write_maps(
+    movers: Movers, depth: Surfaces, mattes: Path, unit: float, run: Runner, index: int, folder: Path
+) -> None:
     """Depth, times `unit`, and confidence. Only what must be is computed at the plate's size."""
     rig, proxy = movers.pictures.rig, movers.pictures.proxy
     rectifier, number, size = rig.rectifiers[index], proxy.numbers[index], proxy.plate_size
-    disparity, weight = cv2.split(rectifier.unrectify(cv2.merge(set_at(rig, depth, index)), proxy.size))
+    disparity, weight = cv2.split(rectifier.unrectify(cv2.merge(set_at(rig, depth, index, run)), proxy.size))
     radius = round(proxy.size[0] / rig.size[0] + 0.4)
-    disparity = enlarge(sharpen(disparity, proxy[index], radius).clip(rig.farthest), size)
+    disparity = run(to_plate_size, disparity.clip(rig.farthest), proxy[index], radius, size)
     sure = cv2.convertScaleAbs(weight, alpha=255 * (1 - _FILLED_CONFIDENCE), beta=255 * _FILLED_CONFIDENCE)
     confidence = cv2.resize(sure, size)
     if (in_front := movers.disparity(index)) is not None:

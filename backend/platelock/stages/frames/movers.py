@@ -14,6 +14,7 @@ import cv2
 import numpy as np
 
 from platelock.contract.progress import Progress
+from platelock.core.depth.arrays import Runner
 from platelock.core.depth.fill import bent_onto
 from platelock.core.depth.relative import normalised
 from platelock.core.depth.view import nearest_known
@@ -52,12 +53,12 @@ class Movers:
     shapes: Path  # what `learn_shapes` left
     paths: Path | None = None  # what `locate` left
 
-    def sight(self, depth: Surfaces, index: int, folder: Path) -> None:
+    def sight(self, depth: Surfaces, run: Runner, index: int, folder: Path) -> None:
         """Write what one frame says of each mover's distance."""
         if not (masks := _masks(self.pictures, index)):
             return
         rig, centres, sightings = self.pictures.rig, Layer(self.shapes, "centre"), {}
-        static, hidden = set_at(rig, depth, index)[0], np.any(list(masks.values()), axis=0)
+        static, hidden = set_at(rig, depth, index, run)[0], np.any(list(masks.values()), axis=0)
         before, now = (self._grey(other) if other in rig.views else None for other in (index - 1, index))
         for label, mask in masks.items():
             shape = self._shape(label, mask, index)

@@ -25,9 +25,8 @@ class MovingThings:
     @property
     def searches(self) -> list[int]:
         """The frames that are always asked about."""
-        return sorted(
-            {*self.vehicles, *every(max(self.settings.detect_every // 2, 1), range(len(self.pictures.proxy)))}
-        )
+        step = max(self.settings.detect_every // 2, 1)
+        return sorted({*self.vehicles, *every(step, range(len(self.pictures.proxy)))})
 
     def write(self, index: int, folder: Path) -> None:
         found = self.at(index)
