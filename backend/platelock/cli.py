@@ -15,6 +15,7 @@ from platelock.contract.errors import explain
 from platelock.contract.exports import FORMATS
 from platelock.contract.settings import DECLARATIONS, resolve
 from platelock.contract.settings.arguments import add_settings_arguments, given_settings
+from platelock.contract.words import size_in_words
 from platelock.core.threads import set_thread_limit
 from platelock.terminal import shown_progress, write_event
 
@@ -77,7 +78,7 @@ def _done(arguments: argparse.Namespace, path: Path | None) -> int:
 def _clean(arguments: argparse.Namespace) -> int:
     from platelock.clean import clean
 
-    print(f"Freed {clean(arguments.folder) / 1e6:,.0f} MB.")
+    print(f"Freed {size_in_words(clean(arguments.folder))}.")
     return 0
 
 

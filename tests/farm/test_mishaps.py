@@ -31,6 +31,10 @@ def cancel():
     raise Cancelled()
 
 
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
 def size_of(folder):
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
@@ -41,7 +45,7 @@ def free_space(monkeypatch, free):
 
 def test_a_finished_job_returns_after_clean_without_loading_a_stage_or_opening_the_footage(platelock, finished):
     before = finished.published()
-    assert "Freed" in platelock("clean", finished.output).stdout and os.listdir(finished.output) == ["v001"]
+    assert "Freed" in platelock("clean", finished.output).stdout and names_in(finished.output) == ["v001"]
 
     def loaded():
         script = "import sys, platelock.cli as c; c.main(); print(*sys.modules)"
@@ -105,7 +109,7 @@ def test_publishing_resumes_and_shows_nothing_until_it_is_whole(cached, referenc
     assert copied and not list(cached.output.glob("v*"))
     result = cached.solve()
     assert copied.items() <= {path.name: path.stat().st_mtime_ns for path in result.parent.rglob("*")}.items()
-    assert sorted(os.listdir(cached.output)) == ["cache", "v001"] and not any(differences(result, reference).values())
+    assert names_in(cached.output) == ["cache", "v001"] and not any(differences(result, reference).values())
 
 
 def test_the_estimate_is_near_the_need_and_allows_for_what_is_cached(fresh, reference, monkeypatch):
@@ -114,7 +118,7 @@ def test_the_estimate_is_near_the_need_and_allows_for_what_is_cached(fresh, refe
         fresh.solve(lambda event: events.append(event) or once("Publishing", cancel)(event))
     words = next(event.text for event in events if isinstance(event, Note)).split()
     assert 0.7 < float(words[words.index("MB") - 1]) * 1e6 / whole < 1.4
-    free_space(monkeypatch, whole // 2)
+    free_space(monkeypatch, whole // 3)
     assert fresh.solve().exists()
     shutil.rmtree(fresh.output)
     with pytest.raises(DiskFull, match="the job needs about"):
@@ -156,7 +160,7 @@ def test_clean_removes_only_what_is_ours(finished, tmp_path):
     (cache / f"frames-{'0' * 16}").symlink_to(elsewhere)
     before, size = finished.published(), size_of(cache)
     assert clean(finished.output) == pytest.approx(size, rel=0.01)
-    assert sorted(os.listdir(cache)) == ["notes.txt", "smoke"] and all(path.exists() for path in theirs)
+    assert names_in(cache) == ["notes.txt", "smoke"] and all(path.exists() for path in theirs)
     assert finished.published() == before
 
 

@@ -18,7 +18,7 @@ from platelock.contract.progress import Progress
 from platelock.contract.settings import resolve
 from platelock.models import catalog
 from platelock.pipeline.depth import TASKS
-from support.depth import write_frames
+from support.depth import save_small_depth_anything, write_frames
 from support.farm import PLATELOCK, differences, run_job
 
 SAME = pytest.approx({"pose": 0, "depth": 0, "matte": 0}, abs=1e-5)
@@ -172,9 +172,11 @@ sys.exit(code)
 """
 
 
-def test_a_task_needs_no_display_network_or_home_keeps_to_its_threads_and_logs_json(fresh, small_prior):
-    job = write_job(fresh, **{"depth.prior": "auto", "training.epochs": 1, "device": "cuda"})
-    bare = {"HOME": str(fresh.footage / "not a folder"), "PLATELOCK_MODELS": str(small_prior.parent)}
+def test_a_task_needs_no_display_network_or_home_keeps_to_its_threads_and_logs_json(fresh, models):
+    save_small_depth_anything(models / Path(catalog.DEPTH_ANYTHING.name).name)
+    job = write_job(fresh, **{"depth.prior": "auto", "quality": "standard", "training.epochs": 1, "device": "cuda"})
+    bare = {"HOME": str(fresh.footage / "not a folder"), "PLATELOCK_MODELS": str(models)}
+    bare |= {name: value for name, value in os.environ.items() if name.startswith(("PYTHON", "LD_"))}
     options = ["--device", "cpu", "--threads", "1", "--progress", "json"]
     command = [sys.executable, "-c", _WATCHED, "task", job, "publish", *options]
     ended = subprocess.run(command, env=bare, capture_output=True, text=True)
@@ -184,13 +186,6 @@ def test_a_task_needs_no_display_network_or_home_keeps_to_its_threads_and_logs_j
     events = [json.loads(line) for line in ended.stderr.splitlines()]
     assert (events[-1]["event"], events[-1]["path"]) == ("done", result)
     assert {"Tracking features", "Training depth", "Publishing"} <= {event.get("stage") for event in events}
-
-
-@pytest.fixture
-def small_prior(models):
-    from support.depth import save_small_depth_anything
-
-    return save_small_depth_anything(models / Path(catalog.DEPTH_ANYTHING.name).name)
 
 
 def test_a_failure_is_a_line_of_json_too(platelock, tmp_path):

@@ -34,7 +34,7 @@ def run_job(job, workers, options=("--threads", "1")):
 
 
 def differences(one, other):
-    """The worst over the frames of two shot.json: in an entry of the pose, and in the mean of relative depth and matte."""
+    """Between two shot.json, on the worst frame: in any entry of the pose, and in mean relative depth and matte."""
     worst = {"pose": 0.0, "depth": 0.0, "matte": 0.0}
     for a, b in zip(Shot.load(one).frames, Shot.load(other).frames, strict=True):
         assert (a.solved, a.depth, a.matte) == (b.solved, b.depth, b.matte)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from platelock.contract.errors import DiskFull, PlatelockError
 from platelock.contract.progress import Progress
+from platelock.contract.words import size_in_words
 from platelock.formats.colour import SRGB
 from platelock.pipeline.claim import jobs_folder
 from platelock.pipeline.request import Request
@@ -18,11 +19,12 @@ from platelock.stages.publish import DRAFTS
 # Bytes for each frame. What is published counts twice, since it is a copy of the cache.
 _PROXY_PER_PIXEL = 3
 _TRACKS_PER_FEATURE = 2 * 32
-_MAPS_PER_PLATE_PIXEL = 2 * 1.6  # depth, matte and confidence
-_WORK_PER_DEPTH_PIXEL = 12
+_MAPS_PER_PLATE_PIXEL = 2 * 2.3  # depth, matte and confidence
+_WORK_PER_DEPTH_PIXEL = 7  # half of that without training
 _PNG_PER_PLATE_PIXEL, _EXR_PER_PLATE_PIXEL = 2 * 1.6, 2 * 3.0  # a plate that Blender cannot play
 
-_LEAST_SHARE = 0.7  # of the estimate, that footage which compresses well may get by on
+_FRAMES_WORTH = 8  # what any job takes beside its frames
+_LEAST_SHARE = 0.6  # of the estimate, that footage which compresses well may get by on
 _FULL_BYTES = 2**20
 
 
@@ -30,9 +32,8 @@ def require_space(request: Request, progress: Progress) -> None:
     """Say what the job still needs, and refuse it if that cannot fit. The caller holds a claim."""
     whole, held = estimate(request), _held(request)
     need, free = max(whole - held, 0), shutil.disk_usage(request.output).free
-    words = (
-        f"about {in_words(need)} {'more ' if held > 1e6 else ''}in {request.output}, which has {in_words(free)} free"
-    )
+    amount = f"{size_in_words(need)} more" if held > 1e6 else size_in_words(need)
+    words = f"about {amount} in {request.output}, which has {size_in_words(free)} free"
     if free < _LEAST_SHARE * whole - held:
         raise DiskFull(f"The disk is too full: the job needs {words}.")
     progress.note(f"The job needs {words}.")
@@ -46,10 +47,11 @@ def estimate(request: Request) -> float:
     frame = float(_PROXY_PER_PIXEL * width * height + _TRACKS_PER_FEATURE * settings.camera.features)
     if settings.until == "depth":
         depth_pixels = min(settings.depth.megapixels * 1e6, width * height)
-        frame += _MAPS_PER_PLATE_PIXEL * plate_pixels + _WORK_PER_DEPTH_PIXEL * depth_pixels
+        frame += _MAPS_PER_PLATE_PIXEL * plate_pixels
+        frame += _WORK_PER_DEPTH_PIXEL * depth_pixels * (1 if settings.training.epochs else 0.5)
     if plate.blender_obstacle(numbers[-1:]):
         frame += (_PNG_PER_PLATE_PIXEL if plate.colorspace == SRGB else _EXR_PER_PLATE_PIXEL) * plate_pixels
-    return frame * len(numbers)
+    return frame * (len(numbers) + _FRAMES_WORTH)
 
 
 @contextmanager
@@ -62,10 +64,6 @@ def full_disk_named(output: Path) -> Iterator[None]:
         if not has_its_cause and output.exists() and shutil.disk_usage(output).free < _FULL_BYTES:
             raise DiskFull(f"The disk of {output} is full.") from error
         raise
-
-
-def in_words(size: float) -> str:
-    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 
 
 def _held(request: Request) -> int:

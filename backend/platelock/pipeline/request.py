@@ -54,6 +54,8 @@ class Request:
         self.footage, self.output, self.settings = footage, output.resolve(), settings
         self._records = list(_records(self.output))
         self._digests = {stamp: digest for record in self._records for stamp, digest in record.digests.items()}
+        if not self._digests:
+            _ = self.plate  # it must be opened anyway, and may be refused before each of its files is looked at
         for name, folder in vars(settings.inputs).items():
             if folder and not Path(folder).is_dir():
                 raise BadInput(f"The --{name.replace('_', '-')} folder {folder} does not exist.", "Check its path.")

@@ -9,7 +9,6 @@ from platelock.cache import Entry, key_of, waiting_lock
 from platelock.contract.errors import PlatelockError
 from platelock.contract.progress import Progress
 from platelock.contract.shot import Shot, Tracks
-from platelock.formats import manifest
 from platelock.formats.ply import write_points
 from platelock.pipeline.claim import jobs_folder
 from platelock.pipeline.request import RECORD, Request
@@ -29,7 +28,7 @@ def publish_result(request: Request, shot: Shot, camera: Entry, parts: list[Entr
     }
 
     def finish(folder: Path) -> None:
-        if not all(manifest.holds(entry.folder / "complete.json", entry.folder) for entry in [camera, *parts]):
+        if not all(entry.is_whole() for entry in [camera, *parts]):
             raise PlatelockError(f"The cache in {request.output} was damaged while the job ran.", "Run it again.")
         tracks = Tracks.load(camera.folder / "tracks.npz")
         tracks = replace(tracks, points=tracks.points * shot.figures.get("scale_applied", 1.0))
