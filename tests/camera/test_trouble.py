@@ -13,6 +13,7 @@ from platelock.formats.proxy import Proxy
 from platelock.stages.track.bridges import add_bridges
 from platelock.stages.track.follow import Front, follow_features
 from platelock.stages.track.pictures import Pictures
+from support.forms import dissolved
 from support.scene import Scene
 
 
@@ -65,6 +66,31 @@ def test_a_few_frames_of_the_next_shot_get_no_camera(solved, handheld):
     result = solved(handheld.images + [texture((320, 180))] * 3)
     assert [frame.frame for frame in result.shot.frames if not frame.solved] == [25, 26, 27]
     assert any("frame 25" in note and "cut" in note for note in result.shot.notes)
+
+
+def test_a_dissolve_is_refused_with_the_frames_of_each_shot(solved, handheld):
+    other = Scene("tripod", focal_mm=55).images
+    with pytest.raises(UnsolvableShot, match="dissolves") as refusal:
+        solved(dissolved(handheld.images, other, 8))  # frames 17-24 are blends
+    first, second = refusal.value.shots
+    assert first[0] == 1 and 12 <= first[-1] <= 18 and 23 <= second[0] <= 29 and second[-1] == 40
+    assert f"--frames 1-{first[-1]} and --frames {second[0]}-40" in refusal.value.remedy
+
+
+def test_a_shot_that_ends_in_a_dissolve_has_no_camera_from_there_on(solved, handheld):
+    result = solved(dissolved(handheld.images, [texture((320, 180))] * 6, 3))
+    assert 18 <= len(result.poses) <= 22 and all(frame.solved for frame in result.shot.frames[: len(result.poses)])
+    assert result.path_error_m(handheld) < 0.006 and any("dissolves" in note for note in result.shot.notes)
+
+
+def test_untagged_anamorphic_footage_is_refused_with_its_squeeze(solved, handheld):
+    squeezed = [cv2.resize(image, (240, 180), interpolation=cv2.INTER_AREA) for image in handheld.images]
+    with pytest.raises(UnsolvableShot, match=r"--pixel-aspect 1\.33"):
+        solved(squeezed)
+    insisted = solved(squeezed, footage__pixel_aspect=1.0).shot
+    assert insisted.verdict.startswith("Rough") and "squeezed" in insisted.notes[0]
+    right = solved(squeezed, footage__pixel_aspect=1.33)
+    assert right.shot.verdict.startswith("Good") and right.path_error_m(handheld) < 0.008
 
 
 @pytest.mark.parametrize("kind", ["black", "noise"])

@@ -75,6 +75,13 @@ def encode(path, images, codec="libx264", layout="yuv420p", matrix="709", full_r
     return path
 
 
+def dissolved(first, second, frames):
+    """The end of one shot fades into the start of the next."""
+    shares = (np.arange(frames) + 1) / (frames + 1)
+    blends = zip(first[-frames:], 1 - shares, second, shares, strict=False)
+    return [*first[:-frames], *(cv2.addWeighted(*blend, 0) for blend in blends), *second[frames:]]
+
+
 def _yuv(frame, context, matrix):
     return av.video.reformatter.VideoReformatter().reformat(
         frame,

@@ -40,10 +40,10 @@ def exact(seed, readout=0.0):
 @given(seeds)
 def test_the_jacobians_are_the_slopes_of_the_misses(seed):
     scene, seen = exact(seed, readout=0.3)
-    frame, lens, step = TURN + TRAVEL + ZOOM, tuple(range(6)), 1e-6
+    frame, lens, step = TURN + TRAVEL + ZOOM, tuple(range(7)), 1e-6
     J = differentiate(scene, seen, 1.0, frame, lens, points=True)
     moved = [move_frames(scene, frame, np.tile(row, (FRAMES, 1))) for row in step * np.eye(7)]
-    moved += [replace(scene, lens=scene.lens + row) for row in step * np.eye(6)]
+    moved += [replace(scene, lens=scene.lens + row) for row in step * np.eye(7)]
     moved += [move_points(scene, np.tile(row, (TRACKS, 1))) for row in step * np.eye(3)]
     for other, slope in zip(moved, [*J.frame, *J.lens, *J.point], strict=True):
         assert np.abs((other.misses(seen) - scene.misses(seen)) / step - slope).max() < 0.01 * np.abs(slope).max()

@@ -95,6 +95,10 @@ class Tracks:
     pixels: np.ndarray  # (O, 2) on the distorted plate
     error_px: np.ndarray  # (O,)
 
+    def rows(self, first: int, last: int) -> slice:
+        """Of the frames from one index to the other. Matching the type spares numpy from converting every row."""
+        return slice(*np.searchsorted(self.frame_index, np.array([first, last + 1], self.frame_index.dtype)))
+
     def save(self, path: Path) -> None:
         np.savez(path, **vars(self))
 

@@ -38,6 +38,12 @@ def find_cuts(images: Iterable[np.ndarray]) -> list[int]:
     return [step + 1 for step in range(len(steps)) if across[step] < min(_ALIKE, _DROP * _around(steps, step))]
 
 
+def look_alike(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether one grey picture can be followed into the other."""
+    first, second = (cv2.resize(image, SIZE, interpolation=cv2.INTER_AREA) for image in (first, second))
+    return _likeness(first, second, cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)) >= _ALIKE
+
+
 def _likeness(first: np.ndarray, second: np.ndarray, flow: cv2.DISOpticalFlow) -> float:
     """The correlation of two pictures' fine detail, once one is warped onto the other."""
     blank = [int(np.ptp(image)) < _BLANK_LEVELS for image in (first, second)]

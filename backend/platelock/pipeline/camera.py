@@ -32,7 +32,7 @@ def solve_camera(job: Job, progress: Progress) -> Entry:
     def find_movers(progress: Progress) -> track.Matte | None:
         if settings.inputs.masks:
             return None
-        from platelock.pipeline.depth import mover_masks
+        from platelock.pipeline.masks import mover_masks
 
         labels = Labels(mover_masks(job, progress).folder)
         return lambda index: (labels[index] > 0).astype(np.float32)

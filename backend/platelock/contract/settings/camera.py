@@ -25,6 +25,7 @@ class CameraSettings:
         36.0, "The sensor's size along the plate's long side.", limits=(1, 100), flag="--sensor-width"
     )
     use_masks: str = setting("auto", "Whether the camera waits for masks of people and animals.", choices=_SWITCH)
+    find_dissolves: bool = setting(True, "Take a picture that changes in place for a dissolve into another shot.")
     features: int = setting(600, "Features followed at once.", limits=(100, 5000), draft=300, final=1200)
     matching: str = setting(
         "auto",

@@ -14,8 +14,8 @@ from platelock.core.sfm.observations import Observations, gather, rows_by, sum_b
 from platelock.core.sfm.scene import Scene, unit
 
 _POINTS_PER_BLOCK = 400
-_LARGEST_DENSE = 1500  # unknowns; past this the reduced system is a thin band, and is solved as a sparse one
-_LENS_SPREAD = np.array([0.5, 0.3, 0.1, 1.0, 0.02, 0.02])  # of real lenses; the centre's is a share of the width
+_LARGEST_DENSE = 1500  # unknowns; past this the reduced system is solved as a sparse one, if it is a thin band
+_LENS_SPREAD = np.array([0.5, 0.3, 0.1, 1.0, 0.5, 0.02, 0.02])  # of real lenses; the centre's is a share of the width
 
 
 @dataclass(frozen=True)
@@ -84,8 +84,8 @@ class _Problem:
     def __init__(self, seen: Observations, unknowns: Unknowns, held: np.ndarray, scene: Scene) -> None:
         self.seen, self.unknowns, self.held = seen, unknowns, held
         self.sigma = noise(scene.errors(seen))
-        self.usual_lens = np.array([unknowns.usual_log_focal, 0, 0, 0, 0, 0])[list(unknowns.lens)]
-        self.lens_spread = (_LENS_SPREAD * [1, 1, 1, 1, *[max(scene.size)] * 2])[list(unknowns.lens)]
+        self.usual_lens = np.array([unknowns.usual_log_focal, 0, 0, 0, 0, 0, 0])[list(unknowns.lens)]
+        self.lens_spread = (_LENS_SPREAD * [1, 1, 1, 1, 1, *[max(scene.size)] * 2])[list(unknowns.lens)]
         self.lens_deviation = self.lens_spread
         self.frame_slots = np.arange(len(held) * len(unknowns.frame)).reshape(len(held), -1)
         self.lens_slots = self.frame_slots.size + np.arange(len(unknowns.lens))
@@ -209,12 +209,14 @@ def _blocks(seen: Observations) -> list[tuple[np.ndarray, ...]]:
 def _solve(terms: list[tuple[np.ndarray, np.ndarray]], right: np.ndarray) -> np.ndarray:
     """Solve the sum of square terms, each lying on its own slots."""
     size = len(right)
-    rows = np.concatenate([np.repeat(slots, len(slots)) for slots, _ in terms])
-    columns = np.concatenate([np.tile(slots, len(slots)) for slots, _ in terms])
+    if size <= _LARGEST_DENSE or sum(term.size for _, term in terms) > size * size / 2:
+        dense = np.zeros((size, size))
+        for slots, term in terms:
+            dense[np.ix_(slots, slots)] += term
+        dense.flat[:: size + 1] += 1e-6
+        return linalg.lu_solve(linalg.lu_factor(dense, check_finite=False), right, check_finite=False)
+    rows = np.concatenate([np.repeat(slots.astype(np.int32), len(slots)) for slots, _ in terms])
+    columns = np.concatenate([np.tile(slots.astype(np.int32), len(slots)) for slots, _ in terms])
     matrix = sparse.coo_array((np.concatenate([term.ravel() for _, term in terms]), (rows, columns)), (size, size))
-    if size > _LARGEST_DENSE:
-        matrix = (matrix + 1e-6 * sparse.eye_array(size)).tocsc()
-        return splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve(right)
-    return linalg.lu_solve(
-        linalg.lu_factor(matrix.toarray() + 1e-6 * np.eye(size), check_finite=False), right, check_finite=False
-    )
+    matrix = (matrix + 1e-6 * sparse.eye_array(size)).tocsc()
+    return splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve(right)

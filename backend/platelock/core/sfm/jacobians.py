@@ -13,6 +13,7 @@ from platelock.core.sfm.scene import (
     CENTRE_Y,
     K1,
     K2,
+    LOG_ASPECT,
     LOG_FOCAL,
     READOUT,
     Scene,
@@ -61,7 +62,7 @@ def differentiate(
     flat = on_image_plane(local)
     r2 = (flat * flat).sum(0)
     radial, bend = 1 + r2 * (scene.lens[K1] + r2 * scene.lens[K2]), 2 * scene.lens[K1] + 4 * scene.lens[K2] * r2
-    in_pixels = weigh.swapaxes(0, 1) * scene.focal_px.take(seen.frame)
+    in_pixels = weigh.swapaxes(0, 1) * (scene.squeeze[:, None] * scene.focal_px.take(seen.frame))[:, None]
     outward = np.einsum("iro,io->ro", in_pixels, flat)
     by_flat = (in_pixels * radial + outward * (bend * flat)[:, None]) / np.where(weight > 0, local[2], 1)
     by_local = np.array([*by_flat, -np.einsum("iro,io->ro", by_flat, flat)])
@@ -73,7 +74,7 @@ def differentiate(
         by_frame = [*by_turn, *by_centre, outward * radial]
     if lens:
         by_lens = {LOG_FOCAL: outward * radial, K1: outward * r2, K2: outward * r2 * r2}
-        by_lens |= {CENTRE_X: weigh[:, 0], CENTRE_Y: weigh[:, 1]}
+        by_lens |= {LOG_ASPECT: -in_pixels[0] * flat[0] * radial, CENTRE_X: weigh[:, 0], CENTRE_Y: weigh[:, 1]}
     if READOUT in lens:
         spin, change, velocity = gather(scene.rates, seen.frame)[:, :, None]
         time = scene.row_time(seen)

@@ -30,11 +30,16 @@ def cells(seen: Observations, size: tuple[float, float], count: int) -> np.ndarr
 
 
 def thin(seen: Observations, size: tuple[float, float], count: int) -> Observations:
-    """Keep the best `count` tracks of each frame, taken square by square so that no one thing outvotes the rest."""
+    """The whole of each track that is among the best `count` on some frame."""
+    return seen.of(seen.track[among_best(seen, size, count)])
+
+
+def among_best(seen: Observations, size: tuple[float, float], count: int) -> np.ndarray:
+    """(O,) the longest and sharpest tracks of each frame, taken square by square so that no one thing outvotes all."""
     sharpness = np.sqrt(np.abs(seen.whiten[:, 0, 0] * seen.whiten[:, 1, 1]))
     merit = np.bincount(seen.track, np.sqrt(sharpness))[seen.track]
     turn = _ranks(cells(seen, size, count), -merit)
-    return seen.of(seen.track[_ranks(seen.frame, -merit, turn) < count])
+    return _ranks(seen.frame, -merit, turn) < count
 
 
 def _ranks(group: np.ndarray, *keys: np.ndarray) -> np.ndarray:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
+
+_PIECE = 50_000
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,16 @@ class Observations:
         """From OpenCV's pixel centres to positions from the middle of the picture."""
         return replace(self, xy=self.xy + 0.5 - np.divide(size, 2))
 
+    def pieces(self) -> Iterator[Observations]:
+        """In order. Working on one at a time bounds the temporaries, which are several times their size."""
+        if len(self) <= _PIECE:
+            return iter([self])
+        return (self[start : start + _PIECE] for start in range(0, len(self), _PIECE))
+
     def between(self, start: int, stop: int) -> Observations:
         """Those of the frames from `start` up to, but not including, `stop`."""
-        return self[slice(*np.searchsorted(self.frame, [start, stop]))]
+        ends = np.array([start, stop], self.frame.dtype)  # or numpy would convert every row to their type
+        return self[slice(*np.searchsorted(self.frame, ends))]
 
     def at(self, frame: int) -> Observations:
         return self.between(frame, frame + 1)

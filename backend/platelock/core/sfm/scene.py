@@ -11,7 +11,7 @@ from scipy.interpolate import CubicSpline
 from platelock.contract.lens import distort, undistort
 from platelock.core.sfm.observations import Observations, cross, gather
 
-LOG_FOCAL, K1, K2, READOUT, CENTRE_X, CENTRE_Y = range(6)  # the entries of Scene.lens
+LOG_FOCAL, K1, K2, READOUT, LOG_ASPECT, CENTRE_X, CENTRE_Y = range(7)  # the entries of Scene.lens
 BEHIND_PX = 1e3  # the miss of a point behind its camera
 _NEAREST_Z = 1e-6
 _PER_FRAME = ("posed", "R_camera_world", "centre", "log_zoom", "rates")
@@ -27,7 +27,7 @@ class Scene:
     """
 
     size: tuple[float, float]
-    lens: np.ndarray  # (6,)
+    lens: np.ndarray  # (7,)
     posed: np.ndarray  # (N,) bool
     R_camera_world: np.ndarray  # (N, 3, 3)
     centre: np.ndarray  # (N, 3)
@@ -42,7 +42,7 @@ class Scene:
     def empty(cls, size: tuple[float, float], focal_px: float, frames: int, tracks: int) -> Scene:
         return cls(
             size,
-            lens=np.array([np.log(focal_px), 0, 0, 0, 0, 0]),
+            lens=np.array([np.log(focal_px), 0, 0, 0, 0, 0, 0]),
             posed=np.zeros(frames, bool),
             R_camera_world=np.tile(np.eye(3), (frames, 1, 1)),
             centre=np.zeros((frames, 3)),
@@ -75,6 +75,11 @@ class Scene:
     def distortion(self) -> np.ndarray:
         return np.array([self.lens[K1], self.lens[K2], 0.0, 0.0, 0.0])
 
+    @property
+    def squeeze(self) -> np.ndarray:
+        """(2,) what pixels that are not square after all do to x and y."""
+        return np.array([np.exp(-self.lens[LOG_ASPECT]), 1.0])
+
     def points(self, tracks: np.ndarray, farthest: float) -> np.ndarray:
         return self.origin[tracks] + self.direction[tracks] / np.maximum(self.nearness[tracks], 1 / farthest)[:, None]
 
@@ -101,20 +106,22 @@ class Scene:
         """(2, O) predicted less seen, in pixels. `local` is `in_camera`, if that is at hand."""
         local = self.in_camera(seen) if local is None else local
         flat = distort(on_image_plane(local).T, self.distortion).T
-        misses = np.ascontiguousarray(flat) * self.focal_px.take(seen.frame) + self.lens[CENTRE_X:, None] - seen.xy.T
+        flat = np.multiply(flat, self.squeeze[:, None], order="C")
+        misses = flat * self.focal_px.take(seen.frame) + self.lens[CENTRE_X:, None] - seen.xy.T
         misses[:, local[2] <= _NEAREST_Z] = BEHIND_PX
         return misses
 
     def errors_px(self, seen: Observations) -> np.ndarray:
-        return np.sqrt((self.misses(seen) ** 2).sum(0))
+        return np.concatenate([np.sqrt((self.misses(part) ** 2).sum(0)) for part in seen.pieces()])
 
     def errors(self, seen: Observations) -> np.ndarray:
         """In each observation's own standard deviations."""
-        return np.sqrt((np.einsum("ijo,jo->io", seen.whiten_last, self.misses(seen)) ** 2).sum(0))
+        whitened = (np.einsum("ijo,jo->io", part.whiten_last, self.misses(part)) for part in seen.pieces())
+        return np.concatenate([np.sqrt((each**2).sum(0)) for each in whitened])
 
     def camera_rays(self, seen: Observations) -> np.ndarray:
         """(O, 3) unit rays in the frame of the middle row's camera."""
-        flat = (seen.xy - self.lens[CENTRE_X:]) / self.focal_px[seen.frame, None]
+        flat = (seen.xy - self.lens[CENTRE_X:]) / self.focal_px[seen.frame, None] / self.squeeze
         rays = np.array([*undistort(flat, self.distortion).T, np.ones(len(flat))])
         return unit(self._turn_to_row(rays, seen, -1).T)
 

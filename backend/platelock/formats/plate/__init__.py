@@ -37,5 +37,6 @@ def open_plate(footage: Path, settings: FootageSettings) -> Plate:
         plate,
         fps=frame_rate(max(settings.fps, 0.001)) if settings.fps else plate.fps,
         pixel_aspect=settings.pixel_aspect or plate.pixel_aspect,
+        pixel_aspect_given=bool(settings.pixel_aspect),
         colorspace=plate.colorspace if settings.colorspace == "auto" else colour.named(settings.colorspace),
     )

@@ -6,7 +6,7 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
@@ -59,6 +59,7 @@ class Plate(ABC):
     focal_35mm: float | None  # from the metadata
     colorspace: str
     orientation: Orientation
+    pixel_aspect_given: bool = field(default=False, kw_only=True)  # by the user
 
     @property
     @abstractmethod

@@ -19,13 +19,14 @@ from platelock.formats.plate import Plate
 from platelock.formats.ply import write_points
 from platelock.formats.proxy import Proxy
 from platelock.stages.track import verdict
+from platelock.stages.track.continuity import Breaks
 from platelock.stages.track.gather import gather_tracks
 from platelock.stages.track.pictures import Matte, Pictures
 from platelock.stages.track.result import Grades, grade, plate_frames, plate_tracks
 from platelock.stages.track.solve import Solution, solve
 from platelock.stages.track.world import Distance, place_in_world
 
-VERSION = 3
+VERSION = 4
 USUAL_FOCAL_35MM = 28.0  # a phone's main camera
 
 _SOLVED = "solved.npz"
@@ -43,7 +44,7 @@ class Unwanted:
 @dataclass(frozen=True)
 class _Solved:
     solution: Solution
-    cuts: list[int]
+    breaks: Breaks
     grades: Grades
     verdict: str
 
@@ -63,24 +64,30 @@ def run(
     px_per_mm = max(proxy.size) / settings.sensor_width_mm
     usual_px = (plate.focal_35mm or USUAL_FOCAL_35MM) / 36 * max(proxy.size)
 
-    def attempt(movers: list[Matte], progress: Progress) -> tuple[Solution, list[int]]:
+    def attempt(movers: list[Matte], progress: Progress) -> tuple[Solution, Breaks]:
         pictures = Pictures(proxy, [*unwanted.given, *unwanted.glare, *movers])
         tracked = journal.step(gather_tracks, pictures, settings, journal, progress.part(0, 0.55, "Tracking features"))
         solving = progress.part(0.55, 1, "Solving the camera")
         solution = journal.step(solve, tracked, usual_px, settings.focal_mm * px_per_mm, settings, journal, solving)
-        verdict.require_enough(np.flatnonzero(solution.scene.posed if solution else []), proxy.numbers, tracked.cuts)
+        verdict.require_enough(
+            np.flatnonzero(solution.scene.posed if solution else []), proxy.numbers, tracked.breaks.cuts
+        )
         assert solution
-        return solution, tracked.cuts
+        return solution, tracked.breaks
 
     try:
         # The matrices are small, so more threads only cost time; and one thread sums alike on every machine.
         with threadpool_limits(1, "blas"):
-            solution, cuts = _masked_if_needed(attempt, unwanted.find_movers, settings.use_masks, progress)
+            solution, breaks = _masked_if_needed(attempt, unwanted.find_movers, settings.use_masks, progress)
+        if not plate.pixel_aspect_given:
+            verdict.require_pixel_shape(solution, plate.pixel_aspect)
         grades = grade(solution, proxy)
         headline = verdict.verdict(grades, max(proxy.plate_size), solution)
+    except verdict.SeveralShots:
+        raise
     except UnsolvableShot as refusal:
         raise verdict.with_suspects(refusal, settings, bool(unwanted.given)) from None
-    np.savez(folder / _SOLVED, **packed(_Solved(solution, cuts, grades, headline)))
+    np.savez(folder / _SOLVED, **packed(_Solved(solution, breaks, grades, headline)))
 
 
 def place(
@@ -114,22 +121,24 @@ def place(
         verdict=solved.verdict,
         files={"tracks": "tracks.npz", "sparse_points": "sparse.ply"},
     )
-    replace(shot, notes=verdict.notes(shot, solution, solved.cuts, levelled_by)).save(folder / "shot.json")
+    replace(shot, notes=verdict.notes(shot, solution, solved.breaks, levelled_by, plate.pixel_aspect)).save(
+        folder / "shot.json"
+    )
     tracks = plate_tracks(solution, shown)
     tracks.save(folder / "tracks.npz")
     write_points(folder / "sparse.ply", tracks.points, tracks.colours)
 
 
 def _masked_if_needed(
-    attempt: Callable[[list[Matte], Progress], tuple[Solution, list[int]]],
+    attempt: Callable[[list[Matte], Progress], tuple[Solution, Breaks]],
     find_movers: Callable[[Progress], Matte | None],
     use_masks: str,
     progress: Progress,
-) -> tuple[Solution, list[int]]:
+) -> tuple[Solution, Breaks]:
     if use_masks == "on":
         movers = find_movers(progress.part(0, 0.5))
         return attempt([movers] if movers else [], progress.part(0.5, 1))
-    solution, cuts = attempt([], progress.part(0, 0.9))
+    solution, breaks = attempt([], progress.part(0, 0.9))
     if use_masks == "auto" and solution.doubtful:
         progress.note("Much of the picture may be moving, so the camera waits for the masks.")
         if movers := find_movers(progress.part(0.9, 0.95)):
@@ -137,4 +146,4 @@ def _masked_if_needed(
                 return attempt([movers], progress.part(0.95, 1))
             except UnsolvableShot:
                 progress.note("Too little is left outside the masks, so the camera rests on the whole picture.")
-    return solution, cuts
+    return solution, breaks

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 from scipy.sparse.csgraph import connected_components
@@ -13,6 +15,14 @@ from platelock.stages.track.movers import moving_cover
 
 _STILL_PX = 0.4
 _JUMP = 6.0  # times any nearby step
+
+
+@dataclass(frozen=True)
+class Breaks:
+    """Where one shot may end and another begin, by index."""
+
+    cuts: list[int]
+    dissolves: list[tuple[int, int]]  # the first and the last frame of each
 
 
 def picture_steps(seen: Observations, frame_count: int) -> np.ndarray:

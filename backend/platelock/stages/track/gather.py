@@ -9,18 +9,19 @@ import numpy as np
 
 from platelock.contract.progress import Progress
 from platelock.contract.settings.camera import CameraSettings
-from platelock.core.sfm.keyframes import choose_keyframes, thin
+from platelock.core.sfm.keyframes import among_best, choose_keyframes
 from platelock.core.sfm.observations import Observations
 from platelock.formats.journal import Journal
 from platelock.stages.track import verdict
 from platelock.stages.track.bridges import add_bridges
-from platelock.stages.track.continuity import find_jumps, largest_part, picture_steps, without_overlays
+from platelock.stages.track.continuity import Breaks, find_jumps, largest_part, picture_steps, without_overlays
+from platelock.stages.track.dissolves import between, find_dissolves
 from platelock.stages.track.follow import Front, follow_features
 from platelock.stages.track.pictures import Pictures
 from platelock.stages.track.solve import Tracked
 
 _STRETCH = 300  # frames; a longer shot shares out what this many would hold, between its keyframes
-_FEWEST_BETWEEN = 100  # tracks on a frame
+_FEWEST_BETWEEN = 150  # tracks on a frame
 
 
 @dataclass(frozen=True)
@@ -33,15 +34,22 @@ class _Stretch:
 
 def gather_tracks(pictures: Pictures, settings: CameraSettings, journal: Journal, progress: Progress) -> Tracked:
     size, numbers = pictures.proxy.size, pictures.proxy.numbers
-    seen, keyframes, steps = _follow_all(pictures, settings, journal, progress.part(0, 0.85))
+    seen, keyframes, steps = _follow_all(pictures, settings, journal, progress.part(0, 0.8))
     verdict.require_enough(np.unique(seen.frame), numbers, [])
     cuts = find_jumps(steps, seen, size[0])
+    dissolves = find_dissolves(pictures, seen, journal, progress.part(0.8, 0.85)) if settings.find_dissolves else []
+    if dissolves:
+        shot = verdict.main_shot(between(dissolves, len(numbers)), numbers)
+        seen = seen.between(shot.start, shot.stop).seen_at_least(2)
+        keyframes = np.intersect1d([*keyframes, *seen.frame[:1], *seen.frame[-1:]], seen.frame)
     exhaustive = settings.matching == "exhaustive"
     seen, bridges = add_bridges(pictures, seen, keyframes, exhaustive, journal, progress.part(0.85, 1))
     frames = largest_part(seen, keyframes)
     verdict.require_enough(frames, numbers, cuts)
     seen = seen.on(frames).centred(size)
-    return Tracked(seen, np.intersect1d(keyframes, frames), bridges, cuts, size, len(numbers), seen.track_count)
+    return Tracked(
+        seen, np.intersect1d(keyframes, frames), bridges, Breaks(cuts, dissolves), size, len(numbers), seen.track_count
+    )
 
 
 def _follow_all(
@@ -49,8 +57,8 @@ def _follow_all(
 ) -> tuple[Observations, np.ndarray, np.ndarray]:
     """The tracks, the keyframes and `picture_steps`."""
     count, size = len(pictures), pictures.proxy.size
-    # Keyframes that all share tracks cost the cube of their number, so a long, slow shot gets about a hundred.
-    longest_gap = 1 if settings.matching == "exhaustive" else max(1, min(count // 24, 12), count // 100)
+    # Keyframes that all share tracks cost the cube of their number, so a long, slow shot gets only a few dozen.
+    longest_gap = 1 if settings.matching == "exhaustive" else max(1, min(count // 24, 12), count // 32)
 
     def stretch(start: Front, last: int) -> _Stretch:
         span = progress.part(start.index / count, last / count)
@@ -61,8 +69,10 @@ def _follow_all(
             seen = seen[~np.isin(seen.track, np.setdiff1d(lasting.track, kept.track))]
             keyframes, steps = choose_keyframes(kept, longest_gap), picture_steps(kept, count)
             if count > _STRETCH:
-                best = thin(kept.centred(size), size, max(settings.features * _STRETCH // count, _FEWEST_BETWEEN))
-                seen = seen[np.isin(seen.frame, [*keyframes, front.index]) | np.isin(seen.track, best.track)]
+                share = max(settings.features * _STRETCH // count, _FEWEST_BETWEEN)
+                seen = seen[
+                    np.isin(seen.frame, [*keyframes, front.index]) | among_best(seen.centred(size), size, share)
+                ]
         own = start.index + 1 if start.index else 0  # the stretch before holds the frame that they share
         return _Stretch(seen.between(own, count), keyframes, steps[own : front.index + 1], front)
 

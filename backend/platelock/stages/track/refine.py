@@ -24,6 +24,7 @@ _WORTH_A_SHUTTER = 0.03
 _STUCK = 3.0  # times the median error
 _SURE_FOCAL = 0.004  # standard deviation of its logarithm
 _PLENTY, _MOST_OBSERVATIONS = 15_000, 60_000
+_MOST_FRAMES = 100  # frames that all share tracks cost the cube of their number
 _ROLLING_ERROR = 0.6
 
 
@@ -43,7 +44,9 @@ def refine(
     fit, deviation = journal.step(_settle_lens, fit, keyed)
     if deviation > _SURE_FOCAL and len(keyed) < _MOST_OBSERVATIONS:
         # Little tells the focal length here, such as the bumps of a straight drive, so more frames are heard.
-        keyed = seen.on(np.union1d(keyed.frame, np.unique(seen.frame)[:: len(seen) // _MOST_OBSERVATIONS + 1]))
+        frames = np.unique(seen.frame)
+        stride = max(len(seen) // _MOST_OBSERVATIONS, (len(frames) - 1) // _MOST_FRAMES) + 1
+        keyed = seen.on(np.union1d(keyed.frame, frames[::stride]))
         fit = journal.step(_pose_all, fit, keyed, seen)
         # Lens terms too small to earn their place would still bias it. With few tracks, they add more noise than that.
         if settings.distortion != "off" and len(keyed) > _PLENTY:

@@ -15,10 +15,12 @@ from platelock.core.sfm.observations import Observations, median_by
 from platelock.core.sfm.place import MIN_POINTS, triangulate
 from platelock.core.sfm.scene import K1, LOG_FOCAL, Scene
 from platelock.formats.journal import Journal
+from platelock.stages.track.continuity import Breaks
 from platelock.stages.track.locked import tracks_of_locked_set
 from platelock.stages.track.motion import Evidence, recognise
 from platelock.stages.track.movers import clear_of_movers, moving_cover, moving_tracks
 from platelock.stages.track.refine import refine
+from platelock.stages.track.squeeze import better_pixel_aspect
 
 _HOLD_OUT_EVERY = 10  # tracks
 _TRACKS_PER_FRAME = 80  # for recognising the shot
@@ -37,7 +39,7 @@ class Tracked:
     seen: Observations
     keyframes: np.ndarray
     bridges: np.ndarray
-    cuts: list[int]
+    breaks: Breaks
     size: tuple[int, int]
     frame_count: int
     track_count: int
@@ -54,6 +56,7 @@ class Solution:
     doubtful: bool = False  # a moving thing may have been taken for the set
     crowded: bool = False  # much of the picture does not fit this camera
     better_focal_px: float | None = None  # one that fits clearly better than the user's
+    better_aspect: float | None = None  # a factor on the pixels' width that fits clearly better
 
     @property
     def error_px(self) -> float:
@@ -107,7 +110,7 @@ def _solve_the_set(
             solution = attempt(tracked.seen[~np.isin(tracked.seen.track, subject)], progress.part(0.95, 1)) or other
             cover = other_cover
     crowded = bool(np.percentile(cover, 75) > _CROWDED)
-    return replace(solution, doubtful=solution.doubtful or crowded, crowded=crowded)
+    return replace(solution, doubtful=True, crowded=True, better_aspect=None) if crowded else solution
 
 
 def _solve_tracks(
@@ -133,11 +136,14 @@ def _solve_tracks(
         return _solve_tracks(
             tracked, focal_px, focal_known, replace(settings, motion="tripod", distortion="off"), journal, progress
         )
+    aspect = journal.step(better_pixel_aspect, fit, evidence) if settings.motion != "tripod" else None
     fit, focal_deviation = journal.step(refine, fit, seen, keyed, settings, journal, progress.part(0.4, 1))
     if not focal_known and (focal_deviation > _VAGUE_FOCAL or _keystone_px(fit.scene) < _LEAST_KEYSTONE_PX):
         return _solve_tracks(tracked, focal_px, True, settings, journal, progress.part(0.9, 1))
     motion = "free" if fit.unknowns.travels else "tripod"
-    return replace(journal.step(_finish, fit, motion, not focal_known, seen, witnesses), doubtful=doubtful)
+    return replace(
+        journal.step(_finish, fit, motion, not focal_known, seen, witnesses), doubtful=doubtful, better_aspect=aspect
+    )
 
 
 def _hold_out(seen: Observations) -> tuple[Observations, Observations]:

@@ -9,12 +9,36 @@ from platelock.contract.settings.camera import CameraSettings
 from platelock.contract.shot import Shot
 from platelock.contract.words import frame_list
 from platelock.core.sfm.scene import READOUT
+from platelock.stages.track.continuity import Breaks
 from platelock.stages.track.result import Grades
 from platelock.stages.track.solve import Solution
+from platelock.stages.track.squeeze import usual_pixel_aspect
 
 LEAST_SOLVED = 0.7  # of the frames
 _MANY_WEAK = 0.2
 _GOOD, _USABLE, _WRONG = 1.0, 2.0, 4.0  # pixels of error per thousand on the long side, or per 640 on a smaller plate
+
+
+class SeveralShots(UnsolvableShot):
+    """Dissolves join shots that could each be solved alone."""
+
+    def __init__(self, shots: list[range], numbers: range) -> None:
+        blended = sorted(set(numbers).difference(*shots))
+        parts = " and ".join(f"--frames {shot[0]}-{shot[-1]}" for shot in shots[:3])
+        super().__init__(
+            f"One picture dissolves into another on {frame_list(blended)}.",
+            (f"Solve each shot alone, with {parts}, or run platelock batch. " if shots else "")
+            + "If it is all one shot, give --set camera.find_dissolves=false.",
+        )
+        self.shots = shots
+
+
+def main_shot(shots: list[range], numbers: range) -> range:
+    """Of the shots between dissolves, by index, the one that is most of the footage."""
+    longest = max(shots, key=len, default=range(0))
+    if len(longest) < LEAST_SOLVED * len(numbers):
+        raise SeveralShots([numbers[shot.start : shot.stop] for shot in shots], numbers)
+    return longest
 
 
 def require_enough(solved: np.ndarray, numbers: range, cuts: list[int]) -> None:
@@ -35,6 +59,19 @@ def require_enough(solved: np.ndarray, numbers: range, cuts: list[int]) -> None:
     raise UnsolvableShot(
         f"Too little of the still set can be followed on {frame_list(np.delete(np.array(numbers), solved).tolist())}.",
         f"Solve the longest good part with --frames {numbers[longest[0]]}-{numbers[longest[-1]]}.",
+    )
+
+
+def require_pixel_shape(solution: Solution, pixel_aspect: float) -> None:
+    if solution.better_aspect:
+        raise UnsolvableShot(*_squeezed(pixel_aspect * solution.better_aspect, pixel_aspect))
+
+
+def _squeezed(measured: float, taken: float) -> tuple[str, str]:
+    usual = usual_pixel_aspect(measured)
+    return (
+        f"The picture seems squeezed: its pixels fit as {usual:g} times as wide as tall, not {taken:.3g}.",
+        f"Give --pixel-aspect {usual:g}, or the lens's true squeeze.",
     )
 
 
@@ -63,7 +100,7 @@ def verdict(grades: Grades, long_side: int, solution: Solution) -> str:
         )
     if unsolved := np.count_nonzero(~posed):
         return f"Partly solved: {error_px:.2f} px, with no camera on {unsolved} of {len(posed)} frames."
-    if relative > _USABLE or many_weak or solution.better_focal_px:
+    if relative > _USABLE or many_weak or solution.better_focal_px or solution.better_aspect:
         return f"Rough: {error_px:.2f} px. Objects may slide."
     return f"{'Good' if relative < _GOOD else 'Usable'}: {error_px:.2f} px."
 
@@ -89,7 +126,7 @@ def _kind_of_move(solution: Solution) -> str:
     return rig + (" moving forward" if along > 0.8 else " moving back" if along < -0.8 else "")
 
 
-def notes(shot: Shot, solution: Solution, cuts: list[int], levelled_by: str) -> list[str]:
+def notes(shot: Shot, solution: Solution, breaks: Breaks, levelled_by: str, pixel_aspect: float) -> list[str]:
     """Everything that the artist should know and could act on."""
     unsolved = [frame.frame for frame in shot.frames if not frame.solved]
     weak = [frame.frame for frame in shot.frames if frame.weak]
@@ -100,12 +137,20 @@ def notes(shot: Shot, solution: Solution, cuts: list[int], levelled_by: str) -> 
             f"The footage fits {better_mm:.1f} mm on a {shot.sensor_width_mm:g} mm sensor better than the given lens. "
             "Check --sensor-width, or leave out --focal."
         )
+    if solution.better_aspect:
+        found.append(" ".join(_squeezed(pixel_aspect * solution.better_aspect, pixel_aspect)))
     if solution.crowded:
         found.append("Much of the picture moves. Check that the solved points lie on the set, or give --masks.")
-    if cuts:
-        at = frame_list(shot.frames[cut].frame for cut in cuts)
+    if breaks.cuts:
+        at = frame_list(shot.frames[cut].frame for cut in breaks.cuts)
         found.append(f"The picture jumps at {at}. If that is a cut, solve each side with --frames.")
-    if unsolved:
+    if breaks.dissolves:
+        at = frame_list(frame.frame for first, last in breaks.dissolves for frame in shot.frames[first : last + 1])
+        found.append(
+            f"One picture dissolves into another on {at}, so only the longest shot has a camera. "
+            "Solve the others with --frames."
+        )
+    elif unsolved:
         found.append(f"No camera on {frame_list(unsolved)}: too little of the set can be followed there.")
     if weak:
         found.append(

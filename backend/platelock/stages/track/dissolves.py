@@ -1,0 +1,116 @@
+"""Find dissolves. Tracks creep through one, from the first shot's corners to the second's, so nothing seems to break.
+
+What gives it away is that by the tracks the view has hardly moved, and yet nothing in it looks as it did.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from itertools import pairwise, takewhile
+
+import cv2
+import numpy as np
+
+from platelock.contract.progress import Progress
+from platelock.core.cuts import look_alike
+from platelock.core.sfm import patches
+from platelock.core.sfm.descriptors import match
+from platelock.core.sfm.observations import Observations
+from platelock.formats.journal import Journal
+from platelock.stages.track.follow import MIN_LINK
+from platelock.stages.track.pictures import Pictures
+
+Span = tuple[int, int]  # the first and the last frame, by index
+
+_LONGEST = 96  # frames
+_EVERY = 6  # frames between the starts that are tried
+_IN_VIEW, _FEWEST = 0.5, 30  # the share and the number of its features that a frame must have in the other's view
+_MOST_GROWTH = 1.5
+_SAMPLE = 100  # tracks
+_SAME_LOOK = 0.85  # correlation
+_IN_PLACE = 0.06  # of the picture's long side
+_FAINT_ENDS = 0.35  # of a dissolve's middle, on each side
+
+
+def find_dissolves(pictures: Pictures, seen: Observations, journal: Journal, progress: Progress) -> list[Span]:
+    views, count = _Views(pictures, seen), len(pictures)
+    changes = filter(None, journal.each(views.change_from, range(0, count - 2, _EVERY), progress))
+    found: list[Span] = []
+    for before, after in sorted(changes, key=lambda change: change[1] - change[0]):  # the shortest is the sharpest
+        if not any(before < last and first < after for first, last in found):
+            margin = round(_FAINT_ENDS * (after - before))
+            found.append((max(before + 1 - margin, 0), min(after - 1 + margin, count - 1)))
+    return sorted(found)
+
+
+def between(dissolves: list[Span], count: int) -> list[range]:
+    """The shots that they join."""
+    ends = zip([0, *(last + 1 for _, last in dissolves)], [*(first for first, _ in dissolves), count], strict=True)
+    return [range(start, stop) for start, stop in ends if stop - start > 1]
+
+
+class _Views:
+    def __init__(self, pictures: Pictures, seen: Observations) -> None:
+        self._pictures, self._seen, self._size = pictures, seen, pictures.proxy.size
+        # How the picture as a whole has slid, turned and grown since the first frame; and how often that chain broke.
+        self._moved, self._breaks = np.tile(np.eye(3), (len(pictures), 1, 1)), np.zeros(len(pictures), int)
+        for before, after in pairwise(np.unique(seen.frame).tolist()):
+            a, b = seen.shared(before, after)
+            step = _similarity(a.xy, b.xy) if len(a) >= MIN_LINK else None
+            if step is None:
+                self._breaks[after:] += 1
+            else:
+                self._moved[after] = np.r_[step, [[0, 0, 1]]] @ self._moved[before]
+
+    def change_from(self, first: int) -> Span | None:
+        """The frames just before and after the picture is replaced, if that happens while this view lasts."""
+        later = range(first + 2, min(first + _LONGEST, len(self._pictures)), 2)
+        reached = list(takewhile(lambda frame: self._in_view(first, frame) and self._in_view(frame, first), later))
+        if not reached or not self._unlike(first, reached[-1]):
+            return None
+        last = reached[bisect_left(reached, True, hi=len(reached) - 1, key=lambda frame: self._unlike(first, frame))]
+        earlier = range(last - 1, first - 1, -1)
+        first = earlier[bisect_left(earlier, True, hi=len(earlier) - 1, key=lambda frame: self._unlike(frame, last))]
+        # Blur, or something that passes the lens, gives the picture back.
+        wider = [(max(first - out, 0), min(last + out, len(self._pictures) - 1)) for out in (0, 3, 9)]
+        return (first, last) if all(self._unlike(*pair) and not self._matched(*pair) for pair in wider) else None
+
+    def _carry(self, a: int, b: int) -> np.ndarray:
+        """(2, 3) from one frame's pixels to the other's."""
+        return (self._moved[b] @ np.linalg.inv(self._moved[a]))[:2]
+
+    def _in_view(self, a: int, b: int) -> bool:
+        carry = self._carry(a, b)
+        xy = self._seen.at(a).xy @ carry[:, :2].T + carry[:, 2]
+        inside = ((xy > 0) & (xy < self._size)).all(1).sum()
+        joined = self._breaks[a] == self._breaks[b] and np.hypot(*carry[0, :2]) < _MOST_GROWTH
+        return bool(joined and inside >= max(_FEWEST, _IN_VIEW * len(xy)))
+
+    def _unlike(self, a: int, b: int) -> bool:
+        """By the patches of the tracks that they share or, where blur has left few of those, by the whole picture."""
+        before, after, carry = self._pictures[a], self._pictures[b], self._carry(a, b)
+        source, target = (each.xy[:: len(each) // _SAMPLE + 1] for each in self._seen.shared(a, b))
+        if len(source):
+            start = np.concatenate([np.tile(carry[:, :2], (len(target), 1, 1)), target[..., None]], axis=2)
+            warp, correlation = patches.align(patches.cut(before.smooth, source), after.smooth, start)
+            same = np.count_nonzero((correlation > _SAME_LOOK) & (np.linalg.norm(warp[:, :, 2] - target, axis=1) < 2))
+            if same > np.clip(0.2 * len(source), 1, 5):
+                return False
+        if len(source) >= _FEWEST:
+            return True
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        x, y, width, height = cv2.boundingRect(cv2.warpAffine(after.usable, carry, self._size, flags=flags))
+        aligned = cv2.warpAffine(after.grey, carry, self._size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        shared = np.s_[y : y + height, x : x + width]
+        return not (width and look_alike(before.grey[shared], aligned[shared]))
+
+    def _matched(self, a: int, b: int) -> bool:
+        """Whether descriptors find the same things where the tracks put them."""
+        before, after, carry = self._pictures[a].described, self._pictures[b].described, self._carry(a, b)
+        rows_a, rows_b = match(before, after).T
+        gaps = np.linalg.norm(before.xy[rows_a] @ carry[:, :2].T + carry[:, 2] - after.xy[rows_b], axis=1)
+        return bool(np.count_nonzero(gaps < _IN_PLACE * max(self._size)) > max(MIN_LINK, 0.4 * len(gaps)))
+
+
+def _similarity(source: np.ndarray, target: np.ndarray) -> np.ndarray | None:
+    return cv2.estimateAffinePartial2D(source, target, method=cv2.LMEDS, maxIters=30, refineIters=3)[0]
