@@ -1,9 +1,12 @@
 """Night and thermal footage simulated from daytime frames, so that their truth carries over."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 
 from platelock.core.night.simulate import darken, lamp_glare
+from support.depth import write_frames
 
 _FLICKER_STOPS, _FLICKER_FRAMES = 0.25, 7.3
 _LAMP_COLOUR = np.float32([1, 0.8, 0.5])
@@ -32,3 +35,12 @@ def half_black(images):
     """The colour plate of a set whose left two thirds no lamp reaches: only the sensor's noise is left there."""
     random, lit = np.random.default_rng(0), np.linspace(-6, 3, images[0].shape[1]).clip(0, 1)[:, None]
     return (darken(np.uint8(image * lit), 0, random) for image in images)
+
+
+def write_plate(folder, images):
+    """Lossless frames, RGB or grey, in 8 or 16 bits."""
+    return Path(
+        write_frames(
+            folder, (np.ascontiguousarray(image[..., ::-1]) if np.ndim(image) == 3 else image for image in images)
+        )
+    )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from platelock.cache import Entry
 from platelock.contract.progress import Progress
 from platelock.formats.layers import Layer, Surfaces, read_facts
+from platelock.models.accelerator import runner_for
 from platelock.pipeline.job import Job
 from platelock.stages import train
 from platelock.stages.train import samples
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 def final_depth(job: Job, inputs: Inputs, input_keys: list[str], progress: Progress) -> tuple[Entry, dict[str, float]]:
     """The entry with the keyframes' layer "depth", and its measures before and after."""
     settings, rig = job.settings.training, inputs.pictures.rig
-    depends_on: list[Any] = [train.VERSION, input_keys, settings]
+    depends_on: list[Any] = [train.VERSION, input_keys, settings if settings.epochs else None]
     trained = inputs.start
     if settings.epochs and inputs.flow.pairs():
         if job.untouched:
@@ -32,7 +33,7 @@ def final_depth(job: Job, inputs: Inputs, input_keys: list[str], progress: Progr
             span = progress.part(0.85 * done / passes, 0.85 * (done + 1) / passes)
             entry = _train(job, inputs, trained if done else None, depends_on, span)
             depends_on, trained = [entry.key], Surfaces(Layer(entry.folder, "trained"), rig.key_views)
-    work = partial(train.finish, inputs, trained, job.settings.depth.fuse)
+    work = partial(train.finish, inputs, trained, job.settings.depth.fuse, runner_for(job.settings))
     final = job.cache.spread("fused", depends_on, range(len(rig.keyframes)), work, progress.part(0.85, 0.96))
     surfaces = {"before": inputs.start, "after": Surfaces(Layer(final.folder, "depth"), rig.key_views)}
     measure = partial(train.write_measures, inputs, surfaces)

@@ -29,7 +29,7 @@ def is_dark(greys: Sequence[np.ndarray]) -> bool:
     for grey in greys:
         darkest, middle, bright, brightest = np.percentile(grey[::4, ::4], [1, 50, 97, 99.9])
         if brightest - darkest > 4:
-            verdicts.append(bright < 90 or (middle < 60 and noise_level(grey) > 1.2))
+            verdicts.append(bright < 100 or (3 < middle < 60 and noise_level(grey) > 1.2))
     return bool(verdicts) and np.mean(verdicts).item() >= 1 / 3
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from platelock.core.depth.arrays import Runner
 from platelock.core.depth.finish import agree, obey_measurements
 from platelock.core.depth.measures import measure
 from platelock.formats.layers import Layer, Surfaces, write_facts
@@ -13,11 +14,11 @@ VERSION = 2
 _REACH = 3  # keyframes on each side that have a say
 
 
-def finish(inputs: Inputs, trained: Surfaces, fuse: bool, key: int, folder: Path) -> None:
+def finish(inputs: Inputs, trained: Surfaces, fuse: bool, run: Runner, key: int, folder: Path) -> None:
     """Leaves the layer "depth"."""
     rig = inputs.pictures.rig
     others = rig.neighbours(key, _REACH) if fuse else []
-    surface = agree(trained[key], [trained[other] for other in others])
+    surface = run(agree, trained[key], [trained[other] for other in others])
     nearby = rig.keyframes[max(key - 2 * _REACH, 0) : key + 2 * _REACH + 1]
     points = [inputs.measured[index] for index in range(nearby[0], nearby[-1] + 1) if index in inputs.measured]
     Surfaces(Layer(folder, "depth"), rig.key_views)[key] = obey_measurements(surface, points) if points else surface

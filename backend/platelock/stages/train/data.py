@@ -20,6 +20,7 @@ from platelock.stages.train.inputs import Inputs
 
 _HINTS = 500
 _RANKED = 1000
+_FEW_STEPS = 60  # which end before stopping early could save any
 _HELD_OUT_OF, _MOST_HELD_OUT = 8, 6  # one pair in eight, and no more than six
 
 
@@ -36,7 +37,8 @@ class Dataset:
         self.views = [view.resized(self.size) for view in rig.key_views]
         self.unit = float(np.median(list(rig.typical.values())))
         pairs = [(first, second) for first, second in self.inputs.flow.pairs() if first < second]
-        spare = min(len(pairs) // _HELD_OUT_OF, _MOST_HELD_OUT) if self.settings.patience else 0
+        worth_stopping = self.settings.epochs * len(pairs) / self.settings.pairs_per_batch > _FEW_STEPS
+        spare = min(len(pairs) // _HELD_OUT_OF, _MOST_HELD_OUT) if self.settings.patience and worth_stopping else 0
         self._held_out = [pairs[(2 * place + 1) * len(pairs) // (2 * spare)] for place in range(spare)]
         self.pairs = np.array([pair for pair in pairs if pair not in self._held_out])
         self._steps_per_epoch = -(-len(self.pairs) // self.settings.pairs_per_batch)

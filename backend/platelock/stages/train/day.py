@@ -11,9 +11,9 @@ from platelock.core.depth.rig import size_for
 from platelock.formats.exr import read_depth
 from platelock.formats.layers import Layer, read_png
 from platelock.formats.proxy import Proxy
+from platelock.stages.train.inputs import DAY_FRAMES
 from platelock.stages.train.samples import shrunk
 
-FRAMES = 24
 _PIXELS = 100_000
 
 
@@ -22,8 +22,8 @@ def write(proxy: Proxy, shot: Shot, published: Path, folder: Path) -> None:
     solved = [(index, frame.depth, frame.confidence) for index, frame in enumerate(shot.frames)]
     solved = [each for each in solved if each[1]]
     size = size_for(proxy.size, _PIXELS, 1)
-    for number in range(FRAMES):
-        index, depth, confidence = solved[number * len(solved) // FRAMES]
+    for number in range(DAY_FRAMES):
+        index, depth, confidence = solved[number * len(solved) // DAY_FRAMES]
         disparity = shrunk(1 / read_depth(published / str(depth)), size)
         levels = np.dstack([shrunk(proxy[index], size), shrunk(read_png(published / str(confidence)), size)])
         Layer(folder, "day")[number] = np.dstack([levels / 255, disparity / np.median(disparity)]).astype(np.float16)

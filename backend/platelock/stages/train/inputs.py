@@ -10,6 +10,8 @@ from platelock.formats.layers import Layer, Surfaces
 from platelock.formats.proxy import Proxy
 from platelock.formats.set_pictures import SetPictures
 
+DAY_FRAMES = 24  # in the day reference's layer
+
 
 @dataclass(frozen=True)
 class Night:

@@ -11,9 +11,9 @@ import numpy as np
 from platelock.core.night import simulate, tone
 from platelock.core.training.night.batch import Day, NightPairs
 from platelock.core.training.objective import Pairs
-from platelock.stages.train import day, samples
+from platelock.stages.train import samples
 from platelock.stages.train.data import Dataset, frames_of, tensor
-from platelock.stages.train.inputs import Night
+from platelock.stages.train.inputs import DAY_FRAMES, Night
 
 _STOPS = (2, 6)  # the day's frames are small, so their noise averages out less than the plate's
 
@@ -47,7 +47,7 @@ class NightDataset(Dataset):
         assert self.night.day
         layer = self.night.day
         stored = [
-            cv2.resize(layer[number].astype(np.float32), self.size) for number in random.choice(day.FRAMES, count)
+            cv2.resize(layer[number].astype(np.float32), self.size) for number in random.choice(DAY_FRAMES, count)
         ]
         planes = np.stack(stored).transpose(0, 3, 1, 2)
         maps = []
