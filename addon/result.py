@@ -9,8 +9,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from platelock.contract.errors import BadInput
 from platelock.contract.shot import Frame, Shot, Tracks, read_json
 from platelock.contract.words import frame_list, runs
@@ -62,7 +60,7 @@ class Result:
     def observations(self, number: int) -> slice:
         """Those of `tracks` on one frame."""
         index = number - self.numbers[0]
-        return slice(*np.searchsorted(self.tracks.frame_index, [index, index + 1])) if self.tracks else slice(0)
+        return self.tracks.rows(index, index) if self.tracks else slice(0)
 
     def file(self, role: str) -> Path | None:
         path = self.path.parent / self.shot.files[role] if role in self.shot.files else None
@@ -78,6 +76,11 @@ class Result:
         names = (self.shot.plate.get(key) for key in ("path", "original_path"))
         paths = ((self.path.parent / name).resolve() for name in names if name)
         return next((path for path in paths if path.is_file()), None)
+
+    def footage_path(self) -> Path | None:
+        """The user's own file, where the plate is only a copy that was published for Blender."""
+        plate, original = self.plate_path(), Path(self.shot.plate.get("original_path", ""))
+        return original if plate and plate.is_relative_to(self.path.parent) and original.is_file() else plate
 
     def check(self) -> None:
         """Blender reads a missing frame as zero without a word, so every file is looked for first."""

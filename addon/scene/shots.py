@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import uuid
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import bpy
@@ -46,14 +46,17 @@ def find(scene: Any, matches: Callable[[Any], bool]) -> Any:
 def bring_in(scene: Any, result: Result) -> Any:
     """Import a finished result as the active shot. Another version of a shot in the scene replaces that."""
     result.check()
-    output, plate = result.path.parents[1], result.plate_path()
+    output, footage = result.path.parents[1], result.footage_path()
+    # By name, since the scene may have been saved where the project had another path.
+    names = {footage and footage.name, PureWindowsPath(result.shot.plate.get("original_path", "")).name}
 
     def is_same_shot(each: Any) -> bool:
-        return each.path("output") == output and (each.path("footage") == plate or each.path("result") == result.path)
+        is_same = each.path("footage").name in names or each.path("result") == result.path
+        return is_same and each.path("output") == output
 
     entry = find(scene, is_same_shot)
     if entry is None:
-        entry = add(scene, plate, "" if plate else output.name)
+        entry = add(scene, footage, "" if footage else output.name)
         entry.output = str(output)
     tasks.finish(load(entry, result))
     return entry

@@ -130,6 +130,23 @@ def test_one_undo_or_removing_the_shot_takes_everything_out(blender, result):
     assert removed[0] == before[0]
 
 
+def test_a_new_version_replaces_its_shot_though_each_has_its_own_copy_of_the_plate(blender45, result, tmp_path):
+    def inside(paths):
+        import bpy
+
+        for path in paths:
+            bpy.ops.platelock.import_shot(filepath=path)
+        return [(entry.footage, entry.result) for entry in bpy.context.scene.platelock.shots]
+
+    shot, paths = Shot.load(result), []
+    for version in ("v001", "v002"):
+        folder = shutil.copytree(result.parent, tmp_path / version)
+        shutil.copytree(result.parents[2], folder / "plate", ignore=shutil.ignore_patterns("results"))
+        replace(shot, plate=shot.plate | {"path": "plate/plate.1001.png"}).save(folder / "shot.json")
+        paths.append(str(folder / "shot.json"))
+    assert blender45.call(inside, paths=paths) == [[shot.plate["original_path"], paths[1]]]
+
+
 def test_a_missing_depth_frame_is_an_error_and_never_a_flat_mesh(blender, result, tmp_path):
     def inside(path, lost):
         from pathlib import Path

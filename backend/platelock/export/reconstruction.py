@@ -73,9 +73,9 @@ def splat(result: Result, output: Path, progress: Progress) -> list[Path]:
 def _undistorted(tracks: Tracks, lens: Undistortion) -> Tracks:
     """The observations that the undistorted images still show."""
     span, pixels = lens.cameras.span, tracks.pixels.astype(float)
-    starts = np.searchsorted(tracks.frame_index, np.arange(len(span) + 1))
-    for number, start, end in zip(span, starts[:-1], starts[1:], strict=True):
-        pixels[start:end] = lens.undistorted(pixels[start:end], lens.cameras.nearest(number))
+    for index, number in enumerate(span):
+        rows = tracks.rows(index, index)
+        pixels[rows] = lens.undistorted(pixels[rows], lens.cameras.nearest(number))
     kept = ((pixels >= 0) & (pixels <= lens.size)).all(axis=1)
     observed = (tracks.frame_index[kept], tracks.point_index[kept], pixels[kept], tracks.error_px[kept])
     return Tracks(tracks.points, tracks.colours, *observed)
