@@ -19,16 +19,16 @@ def clean(folder: Path) -> int:
     """Returns the bytes freed. A batch's folder stands for all its shots."""
     if not folder.is_dir():
         raise BadInput(f"There is no folder {folder}.", "Give the folder that -o named.")
-    patterns = ["cache", "*/cache", "*/*/cache"] if (folder / "batch.json").is_file() else ["cache"]
-    outputs = [cache.parent for pattern in patterns for cache in folder.glob(pattern) if _is_ours(cache)]
-    if not outputs and not any(folder.glob("v*/shot.json")) and not (folder / "batch.json").is_file():
+    is_batch = (folder / "batch.json").is_file()
+    outputs = list(filter(_has_our_cache, [folder, *folder.glob("*/"), *folder.glob("*/*/")] if is_batch else [folder]))
+    if not (outputs or is_batch or any(folder.glob("v*/shot.json"))):
         raise BadInput(f"{folder} holds no Platelock results or cache.", "Give the folder that -o named.")
     return sum(map(_clean, outputs))
 
 
-def _is_ours(cache: Path) -> bool:
+def _has_our_cache(output: Path) -> bool:
     """Other programs keep folders called cache too, and some name their entries as we do."""
-    return jobs_folder(cache.parent).is_dir() or any(cache.glob("footage-*/proxy.json"))
+    return jobs_folder(output).is_dir() or (output / DRAFTS).is_dir() or any(output.glob("cache/footage-*/proxy.json"))
 
 
 def _clean(output: Path) -> int:

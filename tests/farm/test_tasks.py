@@ -48,7 +48,7 @@ def models(monkeypatch, tmp_path):
     def refuse(*_):
         raise OSError
 
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", refuse)
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
     monkeypatch.setenv("PLATELOCK_MODELS", str(tmp_path / "models"))
     return tmp_path / "models"
@@ -143,7 +143,7 @@ def test_a_node_without_the_jobs_model_fails_by_name_before_any_work(fresh, mode
 
 def test_auto_means_the_jobs_choice_on_a_node_that_has_or_could_download_a_better_model(models, monkeypatch):
     pins = {catalog.identity(save_model(catalog.DINOV2, models))}
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *_: pytest.fail("a node downloaded"))
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda *_: pytest.fail("a node asked the Hub"))
     with catalog.pinned(pins):
         assert catalog.choose_prior("auto", Progress())[0] == catalog.DINOV2.name
         save_model(catalog.DEPTH_ANYTHING, models, 2.0)

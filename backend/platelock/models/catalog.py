@@ -85,10 +85,11 @@ def locate(name: str) -> Path:
         raise ModelUnavailable(f"The model {name} is not among the job's models.", "Write the job again.")
     if folder := _own_copy(name):
         raise BadInput(f"The weights in {folder} are damaged.", "Copy or fetch them again.")
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     download = partial(hf_hub_download, force_download=True) if _on_disk(name) else hf_hub_download
     try:
+        get_hf_file_metadata(hf_hub_url(name, _FILES[0]))  # with no network, a download would keep trying for 23 s
         paths = [download(name, file) for file in _FILES]
     except Exception as error:  # the Hub's client raises its own errors, its HTTP library's and the system's
         state = "is damaged" if _on_disk(name) else "is not on this machine"
