@@ -14,7 +14,7 @@ from platelock.pipeline.camera import early_shot, solve_camera
 from platelock.pipeline.claim import claimed
 from platelock.pipeline.disk import full_disk_named, require_space
 from platelock.pipeline.job import Job
-from platelock.pipeline.light import adapt_to_light, require_sure_camera
+from platelock.pipeline.light import adapt_to_light, darkness_named, require_sure_camera
 from platelock.pipeline.plate import playable_plate
 from platelock.pipeline.request import FOOTAGE, Request
 from platelock.pipeline.result import publish_result
@@ -36,7 +36,8 @@ def _stages(request: Request, cache: Cache, progress: Progress) -> Path:
     first = progress.part(0, _CAMERA_SHARE if with_depth else 0.97)
     job = _decoded(request, cache, first.part(0, 0.06, "Reading the footage"))
     job = adapt_to_light(job, first.part(0.06, 0.12, "Reading the footage"))
-    camera = solve_camera(job, first.part(0.12, 1, "Tracking features"))
+    with darkness_named(job):
+        camera = solve_camera(job, first.part(0.12, 1, "Tracking features"))
     shot = Shot.load(camera.folder / "shot.json")
     require_sure_camera(job, shot)
     progress.note(f"{shot.kind}. {shot.verdict}")
