@@ -11,15 +11,18 @@ from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
+
 from platelock import pipeline
 from platelock.contract.errors import BadInput, Cancelled, explain
 from platelock.contract.progress import Progress
 from platelock.contract.settings import Settings
 from platelock.contract.shot import Shot
-from platelock.core.cuts import SIZE, find_cuts
-from platelock.formats.folders import writable_folder
+from platelock.core.cuts import SIZE, find_cuts, is_blank
+from platelock.formats.folders import writable_folder, write_whole
 from platelock.formats.numbered import sequences_in
 from platelock.formats.plate import MOVIE_SUFFIXES, open_plate
+from platelock.stages.track.verdict import SeveralShots
 
 
 @dataclass
@@ -40,15 +43,17 @@ class Outcome:
 def run(footage: Path, output: Path, settings: Settings, progress: Progress) -> int:
     """Print a summary, and keep it in batch.json. The exit code is the failures' own, or 1 if they differ."""
     clips = _clips(footage, output)
-    if len(clips) > 1 and any(asdict(settings.inputs).values()):
-        raise BadInput("Masks, priors and measured depth belong to one clip.", "Solve that clip on its own.")
+    if len(clips) > 1 and any([*asdict(settings.inputs).values(), settings.night.thermal]):
+        raise BadInput(
+            "Masks, priors, measured depth and thermal footage belong to one clip.", "Solve that clip on its own."
+        )
     output = writable_folder(output)
     outcomes: list[Outcome] = []
     for index, (clip, name) in enumerate(zip(clips, _folder_names(clips), strict=True)):
         span = progress.part(index / len(clips), (index + 1) / len(clips))
         for outcome in _solve_clip(clip, output / name, settings, span):
             outcomes.append(outcome)
-            (output / "batch.json").write_text(json.dumps([asdict(each) for each in outcomes], indent=2))
+            write_whole(output / "batch.json", json.dumps([asdict(each) for each in outcomes], indent=2))
     codes = [outcome.exit_code for outcome in outcomes if outcome.exit_code]
     for outcome in outcomes:
         print(outcome)
@@ -60,29 +65,46 @@ def _solve_clip(clip: Path, output: Path, settings: Settings, progress: Progress
     whole = Outcome(str(clip.absolute()))
     shots: list[range] = []
     with _failure_kept_in(whole):
-        shots = _shots(clip, settings, progress.part(0, 0.05, f"Finding cuts in {clip.name}"))
+        shots, apart = _shots(clip, settings, progress.part(0, 0.05, f"Finding cuts in {clip.name}"))
     if not shots:
         yield whole
-    solving = progress.part(0.05, 1)
+    else:
+        yield from _solve_shots(clip, shots, output, settings, progress.part(0.05, 1), apart)
+
+
+def _solve_shots(
+    clip: Path, shots: list[range], output: Path, settings: Settings, progress: Progress, apart: bool
+) -> Iterator[Outcome]:
+    """Shots that are only a part of the clip are solved `apart`, each in its own folder."""
     for index, shot in enumerate(shots):
-        outcome, folder, own_settings = replace(whole), output, settings
-        if len(shots) > 1:
+        outcome, folder, own_settings = Outcome(str(clip.absolute())), output, settings
+        if apart:
             outcome.frames, folder = f"{shot[0]}-{shot[-1]}", output / f"{shot[0]:04d}-{shot[-1]:04d}"
             own_settings = replace(settings, footage=replace(settings.footage, frames=outcome.frames))
         progress.note(f"Solving {clip.name}, frames {shot[0]}-{shot[-1]}.")
+        span, dissolved = progress.part(index / len(shots), (index + 1) / len(shots)), []
         with _failure_kept_in(outcome):
-            result = pipeline.solve(
-                clip, folder, own_settings, solving.part(index / len(shots), (index + 1) / len(shots))
-            )
+            try:
+                result = pipeline.solve(clip, folder, own_settings, span)
+            except SeveralShots as found:
+                dissolved = found.shots
+                raise
             outcome.shot_json, outcome.message = str(result), Shot.load(result).verdict
-        yield outcome
+        yield from _solve_shots(clip, dissolved, output, settings, span, True) if dissolved else [outcome]
 
 
-def _shots(clip: Path, settings: Settings, progress: Progress) -> list[range]:
+def _shots(clip: Path, settings: Settings, progress: Progress) -> tuple[list[range], bool]:
+    """The clip's shots, without any black between them, and whether they are less than the whole."""
     plate = open_plate(clip, settings.footage)
-    numbers = plate.select(settings.footage.frames)
-    cuts = find_cuts(progress.over(plate.frames(numbers, SIZE), len(numbers)))
-    return [numbers[start:end] for start, end in pairwise([0, *cuts, len(numbers)])]
+    numbers, blank = plate.select(settings.footage.frames), []
+
+    def noting_blanks(image: np.ndarray) -> np.ndarray:
+        blank.append(is_blank(image))
+        return image
+
+    cuts = find_cuts(map(noting_blanks, progress.over(plate.frames(numbers, SIZE), len(numbers))))
+    shots = [numbers[start:end] for start, end in pairwise([0, *cuts, len(numbers)]) if not all(blank[start:end])]
+    return shots or [numbers], bool(cuts and shots)
 
 
 @contextmanager

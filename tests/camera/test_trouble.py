@@ -6,6 +6,7 @@ import pytest
 
 from platelock.contract.errors import UnsolvableShot
 from platelock.contract.progress import Progress
+from platelock.contract.settings.camera import CameraSettings
 from platelock.core.sfm.keyframes import choose_keyframes
 from platelock.formats.image import write_image
 from platelock.formats.journal import Journal
@@ -143,7 +144,7 @@ def test_tracks_are_found_again_when_the_camera_comes_back(tmp_path):
     pictures = Pictures(Proxy.write(tmp_path, (wall[:, left : left + 320] for left in lefts), (320, 180), 1), [])
     seen, _ = follow_features(pictures, Front.first(pictures, 300), 60, 300, Journal(), Progress())
     assert not len(seen.shared(0, 60)[0])
-    seen, bridges = add_bridges(pictures, seen, choose_keyframes(seen, 4), False, Journal(), Progress())
+    seen, bridges = add_bridges(pictures, seen, choose_keyframes(seen, 4), CameraSettings(), Journal(), Progress())
     first, last = seen.shared(0, 60)
     assert [0, 60] in bridges.tolist() and len(first) > 50
     assert np.abs(first.xy - last.xy).max() < 0.1

@@ -1,3 +1,4 @@
+import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -91,6 +92,19 @@ def test_a_video_that_is_cut_exactly_between_two_frames(refusal, footage_in, tmp
         end = [packet.pos for packet in container.demux(video=0)][8]
     (tmp_path / whole.name).write_bytes(whole.read_bytes()[:end])
     assert "cut short" in refusal(tmp_path / whole.name)
+
+
+def test_a_transport_stream_that_is_cut_off(refusal, read, tmp_path):
+    path = forms.encode(tmp_path / "00001.MTS", SCENE.images)
+    content = path.read_bytes()
+    with av.open(str(path)) as container:
+        last = [packet.pos for packet in container.demux(video=0) if packet.size][-1]
+    assert len(read(path)) == 12
+    path.write_bytes(content[: last + 5 * 188])
+    assert re.search("cut short|cannot be read", refusal(path))
+    path.write_bytes(content[: last + 50])
+    assert "cut short" in (message := refusal(path)) and "--frames 1-7" in message
+    assert len(read(path, frames="1-7")) == 7
 
 
 @pytest.mark.parametrize(("name", "start"), [("prores", 0), ("h264", 0), ("h264", 300)])

@@ -58,15 +58,16 @@ def test_a_flash_a_change_of_exposure_and_a_whip_pan_are_not_cuts():
     assert cuts(flash) == cuts(dimmed) == cuts(np.uint8(whip)) == cuts(WIDE.images[:1]) == []
 
 
-def test_an_edit_is_split_and_each_shot_keeps_its_frame_numbers(tmp_path, capsys):
-    code, summary = run(forms.encode(tmp_path / "edit.mp4", WIDE.images + CLOSE.images), tmp_path / "out")
+def test_an_edit_is_split_at_cuts_and_dissolves_and_its_black_leader_is_no_shot(tmp_path, capsys):
+    mirrored = [image[:, ::-1] for image in WIDE.images + WIDE.images[-2::-1]]
+    edit = [0 * WIDE.images[0]] * 4 + WIDE.images + forms.dissolved(CLOSE.images, mirrored, 5)
+    code, summary = run(forms.encode(tmp_path / "edit.mp4", edit), tmp_path / "out")
     shots = [Shot.load(Path(outcome["shot_json"])) for outcome in summary]
-    assert code == 0 and [outcome["frames"] for outcome in summary] == ["1-12", "13-28"]
-    assert [(shot.frames[0].frame, len(shot.frames), shot.motion) for shot in shots] == [
-        (1, 12, "free"),
-        (13, 16, "tripod"),
-    ]
-    assert "2 of 2 shots solved" in capsys.readouterr().out
+    assert code == 0 and [shot.motion for shot in shots] == ["free", "tripod", "free"]
+    spans = [(shot.frames[0].frame, shot.frames[-1].frame) for shot in shots]
+    assert [outcome["frames"] for outcome in summary] == [f"{first}-{last}" for first, last in spans]
+    assert spans[0] == (5, 16) and spans[1][0] == 17 and spans[1][1] <= 29 and spans[2][0] >= 31 and spans[2][1] == 50
+    assert "3 of 3 shots solved" in capsys.readouterr().out
 
 
 def test_one_bad_clip_does_not_stop_the_rest_of_a_folder(tmp_path, capsys):

@@ -38,6 +38,11 @@ def find_cuts(images: Iterable[np.ndarray]) -> list[int]:
     return [step + 1 for step in range(len(steps)) if across[step] < min(_ALIKE, _DROP * _around(steps, step))]
 
 
+def is_blank(image: np.ndarray) -> bool:
+    """Such as a black leader. The image is grey or RGB."""
+    return bool(np.ptp(image, axis=(0, 1)).max() < _BLANK_LEVELS)
+
+
 def look_alike(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether one grey picture can be followed into the other."""
     first, second = (cv2.resize(image, SIZE, interpolation=cv2.INTER_AREA) for image in (first, second))
@@ -46,7 +51,7 @@ def look_alike(first: np.ndarray, second: np.ndarray) -> bool:
 
 def _likeness(first: np.ndarray, second: np.ndarray, flow: cv2.DISOpticalFlow) -> float:
     """The correlation of two pictures' fine detail, once one is warped onto the other."""
-    blank = [int(np.ptp(image)) < _BLANK_LEVELS for image in (first, second)]
+    blank = [is_blank(image) for image in (first, second)]
     if any(blank):
         return float(all(blank))
     first, second = (cv2.equalizeHist(cv2.resize(image, SIZE)) for image in _without_bars(first, second))

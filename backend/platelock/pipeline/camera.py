@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from platelock.cache import Entry, key_of
+from platelock.contract.errors import UnsolvableShot
 from platelock.contract.progress import Progress
 from platelock.contract.shot import Shot
 from platelock.formats.journal import Journal
@@ -39,7 +40,11 @@ def solve_camera(job: Job, progress: Progress) -> Entry:
 
     def solve(folder: Path) -> None:
         unwanted = track.Unwanted([_matte(side) for side in sides], list(job.glare), find_movers)
-        track.run(job.plate, job.proxy, unwanted, settings.camera, Journal(steps), folder, progress.part(0, 0.98))
+        try:
+            track.run(job.plate, job.proxy, unwanted, settings.camera, Journal(steps), folder, progress.part(0, 0.98))
+        except UnsolvableShot:
+            shutil.rmtree(steps, ignore_errors=True)  # the next try may have a segmenter that this one lacked
+            raise
 
     def place(folder: Path) -> None:
         track.place(solved.folder, job.plate, job.proxy, job.shown, settings.camera, settings.world, distance, folder)

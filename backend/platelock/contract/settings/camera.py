@@ -17,7 +17,7 @@ class CameraSettings:
     )
     zoom: str = setting("auto", "Whether the focal length changes during the shot.", choices=_SWITCH, flag="--zoom")
     distortion: str = setting("auto", "Whether to solve radial lens distortion.", choices=_SWITCH)
-    rolling_shutter: str = setting("auto", "Whether to solve the sensor's readout time.", choices=_SWITCH)
+    rolling_shutter: str = setting("auto", "Whether to solve the sensor's readout time.", choices=_SWITCH, draft="off")
     focal_mm: float = setting(
         0.0, "The lens's focal length, if known; for a zoom, on the first frame.", limits=(0, 5000), flag="--focal"
     )
@@ -26,7 +26,10 @@ class CameraSettings:
     )
     use_masks: str = setting("auto", "Whether the camera waits for masks of people and animals.", choices=_SWITCH)
     find_dissolves: bool = setting(True, "Take a picture that changes in place for a dissolve into another shot.")
-    features: int = setting(600, "Features followed at once.", limits=(100, 5000), draft=300, final=1200)
+    features: int = setting(600, "Features followed at once.", limits=(100, 5000), draft=250, final=1200)
+    thorough: bool = setting(
+        True, "Close loops, and try both mappers and every lens. Off does so only if tracks are short.", draft=False
+    )
     matching: str = setting(
         "auto",
         "auto follows features and matches descriptors where they break; exhaustive matches every pair of keyframes.",

@@ -9,7 +9,7 @@ from platelock.contract.settings.declare import setting
 class FootageSettings:
     frames: str = setting("", "The frames to solve, as A-B, both included. Empty means all.", flag="--frames")
     analysis_megapixels: float = setting(
-        0.55, "Larger plates are analysed at this size.", limits=(0.05, 9.0), draft=0.25, final=2.1
+        0.55, "Larger plates are analysed at this size.", limits=(0.05, 9.0), draft=0.31, final=2.1
     )
     colorspace: str = setting(
         "auto",

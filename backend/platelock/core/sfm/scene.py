@@ -6,7 +6,6 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 
 from platelock.contract.lens import distort, undistort
 from platelock.core.sfm.observations import Observations, cross, gather
@@ -134,6 +133,8 @@ class Scene:
 
     def measure_rates(self) -> None:
         """Take each frame's motion, which a rolling shutter records, from splines through the posed frames."""
+        from scipy.interpolate import CubicSpline  # slow to import
+
         times = np.flatnonzero(self.posed)
         if len(times) > 2:
             R = self.R_camera_world[times]

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import av
+import numpy as np
 from av.container import InputContainer
 
 from platelock.contract.errors import BadInput
@@ -15,6 +16,7 @@ from platelock.core.threads import thread_limit
 # FFmpeg also makes "video" of text files, and follows playlists to other files, which the fingerprint would miss.
 _CONTAINERS = "mov,matroska,mxf,avi,mpegts,mpeg,asf,flv,ogg,dv,ivf,yuv4mpegpipe,gif,h264,hevc,m4v,mpegvideo"
 _MXF_HEADER = bytes.fromhex("060e2b34020501010d0102010102")
+_TRANSPORT_PACKETS = (188, 192, 204)  # bytes
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
 
 
@@ -50,6 +52,13 @@ def check_whole(path: Path, stream: av.VideoStream) -> None:
         promised = max((entry.pos + entry.size for entry in stream.index_entries), default=0)
     if promised > length:
         raise cut_short(path)
+
+
+def ends_abruptly(path: Path, stamps: np.ndarray) -> bool:
+    """For a transport stream, which records no length: it stops within a packet, or its last frames skip some."""
+    steps, length = np.diff(stamps), path.stat().st_size
+    skips = len(steps) > 4 and steps[-3:].max() > 1.5 * steps[:-3].max()
+    return bool(skips) or all(length % size for size in _TRANSPORT_PACKETS)
 
 
 def not_video(path: Path) -> BadInput:

@@ -26,7 +26,7 @@ from platelock.formats.image import check_size
 from platelock.formats.numbered import digest_of
 from platelock.formats.plate import quicktime
 from platelock.formats.plate.base import Orientation, Plate, Size, check_length, size_changed
-from platelock.formats.plate.container import check_whole, not_video, opened
+from platelock.formats.plate.container import check_whole, cut_short, ends_abruptly, not_video, opened
 from platelock.formats.plate.timeline import Timeline, least_count, scan
 from platelock.formats.stamps import Stamps
 
@@ -59,6 +59,8 @@ class Video(Plate):
                     check_length(least_count(path, container, stream), path)
                 check_whole(path, stream)
                 timeline, first = scan(path, container, stream)
+                if container.format.name == "mpegts" and not settings.frames.strip():
+                    _check_ending(path, timeline)
                 orientation = _orientation(first)
                 return cls(
                     path=path,
@@ -167,6 +169,12 @@ class Video(Plate):
                         return
         with opened(self.path, threads) as (container, stream):
             yield from islice(_surviving(container, stream), first - 1, None)
+
+
+def _check_ending(path: Path, timeline: Timeline) -> None:
+    if ends_abruptly(path, timeline.stamps):
+        whole = f", or solve what is there with --frames 1-{timeline.count - 4}" if timeline.count > 5 else ""
+        raise BadInput(cut_short(path).cause, f"Copy it again{whole}.")
 
 
 def _surviving(container: av.container.InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:

@@ -26,7 +26,7 @@ from platelock.stages.track.result import Grades, grade, plate_frames, plate_tra
 from platelock.stages.track.solve import Solution, solve
 from platelock.stages.track.world import Distance, place_in_world
 
-VERSION = 4
+VERSION = 5
 USUAL_FOCAL_35MM = 28.0  # a phone's main camera
 
 _SOLVED = "solved.npz"
@@ -69,9 +69,8 @@ def run(
         tracked = journal.step(gather_tracks, pictures, settings, journal, progress.part(0, 0.55, "Tracking features"))
         solving = progress.part(0.55, 1, "Solving the camera")
         solution = journal.step(solve, tracked, usual_px, settings.focal_mm * px_per_mm, settings, journal, solving)
-        verdict.require_enough(
-            np.flatnonzero(solution.scene.posed if solution else []), proxy.numbers, tracked.breaks.cuts
-        )
+        posed = np.flatnonzero(solution.scene.posed if solution else [])
+        verdict.require_enough(posed, proxy.numbers, tracked.breaks.cuts)
         assert solution
         return solution, tracked.breaks
 
@@ -121,9 +120,8 @@ def place(
         verdict=solved.verdict,
         files={"tracks": "tracks.npz", "sparse_points": "sparse.ply"},
     )
-    replace(shot, notes=verdict.notes(shot, solution, solved.breaks, levelled_by, plate.pixel_aspect)).save(
-        folder / "shot.json"
-    )
+    notes = verdict.notes(shot, solution, solved.breaks, levelled_by, plate.pixel_aspect)
+    replace(shot, notes=notes).save(folder / "shot.json")
     tracks = plate_tracks(solution, shown)
     tracks.save(folder / "tracks.npz")
     write_points(folder / "sparse.ply", tracks.points, tracks.colours)

@@ -11,6 +11,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from platelock.contract.progress import Progress
+from platelock.contract.settings.camera import CameraSettings
 from platelock.core.sfm import patches
 from platelock.core.sfm.descriptors import MIN_MATCHES, Described, epipolar_inliers, match, unit_vectors
 from platelock.core.sfm.observations import Observations
@@ -37,15 +38,17 @@ def add_bridges(
     pictures: Pictures,
     seen: Observations,
     keyframes: np.ndarray,
-    exhaustive: bool,
+    settings: CameraSettings,
     journal: Journal,
     progress: Progress,
 ) -> tuple[Observations, np.ndarray]:
     """Returns `seen` with what was found, and the (B, 2) frames that are now bridged."""
-    apart = shared_counts(seen, keyframes) < _WELL_JOINED
+    apart, exhaustive = shared_counts(seen, keyframes) < _WELL_JOINED, settings.matching == "exhaustive"
+    pairs = list(combinations(range(len(keyframes)), 2)) if exhaustive else _lost_touch(apart)
+    loops = settings.thorough and not exhaustive and apart.any()
 
-    def describe(frame: int) -> Described:
-        return pictures[frame].described
+    def describe(keyframe: int) -> Described:
+        return pictures[keyframes[keyframe]].described
 
     def bridge(pair: tuple[int, int]) -> Observations | None:
         a, b = pair
@@ -54,16 +57,15 @@ def add_bridges(
             return None
         return _find_again(pictures, seen.at(keyframes[a]), keyframes[b], described[a], described[b], matches)
 
+    needed = range(len(keyframes)) if loops else np.unique(pairs).tolist()
+    described = dict(zip(needed, journal.each(describe, needed, progress.part(0, 0.5)), strict=True))
+    if loops:
+        pairs = sorted({*pairs, *_look_alikes(list(described.values()), apart)})
     bridges, found = [], []
-    if exhaustive or apart.any():
-        described = list(journal.each(describe, keyframes.tolist(), progress.part(0, 0.5)))
-        pairs = (
-            list(combinations(range(len(keyframes)), 2)) if exhaustive else sorted(set(_look_alikes(described, apart)))
-        )
-        for pair, again in zip(pairs, journal.each(bridge, pairs, progress.part(0.5, 1)), strict=True):
-            if again is not None and len(again) >= _MIN_BRIDGE:
-                bridges.append(keyframes[list(pair)])
-                found.append(again)
+    for pair, again in zip(pairs, journal.each(bridge, pairs, progress.part(0.5, 1)), strict=True):
+        if again is not None and len(again) >= _MIN_BRIDGE:
+            bridges.append(keyframes[list(pair)])
+            found.append(again)
     if found:
         joined = Observations.join([seen, *found])
         _, first = np.unique(joined.frame.astype(np.int64) * joined.track_count + joined.track, return_index=True)
@@ -71,9 +73,12 @@ def add_bridges(
     return seen, np.array(bridges, int).reshape(-1, 2)
 
 
+def _lost_touch(apart: np.ndarray) -> list[tuple[int, int]]:
+    return [(a, a + 1) for a in np.flatnonzero(np.diag(apart, 1)).tolist()]
+
+
 def _look_alikes(described: list[Described], apart: np.ndarray) -> Iterator[tuple[int, int]]:
-    """Neighbours that lost touch, and for each keyframe the earlier ones that look most like it, by VLAD."""
-    yield from ((a, a + 1) for a in np.flatnonzero(np.diag(apart, 1)).tolist())
+    """For each keyframe, the earlier ones that look most like it, by VLAD."""
     sample = np.concatenate([unit_vectors(each)[:: max(1, len(described) // 6)] for each in described])
     if len(sample) < _WORDS:
         return

@@ -20,17 +20,17 @@ from platelock.core.threads import thread_limit
 
 @contextmanager
 def mappers(
-    blank: Scene, seen: Observations, bridges: np.ndarray, heartbeat: Callable[[], None]
+    blank: Scene, seen: Observations, bridges: np.ndarray, heartbeat: Callable[[], None], both: bool
 ) -> Iterator[list[Callable[[], Scene]]]:
-    """Start both mappers, if there are threads to spare.
+    """The global mapper and the incremental one. If `both` are sure to be needed, they run side by side.
 
     Each function waits for one, and gives a copy of `blank` with the frames that it posed.
     `bridges` (B, 2) are frames far apart that share tracks.
     """
 
-    def start(folder: Path) -> Callable[[], Scene]:
+    def start(folder: Path, at_once: bool) -> Callable[[], Scene]:
         launch = cache(lambda: running.enter_context(_child(views, folder)))
-        if thread_limit() != 1:
+        if at_once and thread_limit() != 1:
             launch()
 
         def wait() -> Scene:
@@ -38,7 +38,7 @@ def mappers(
             while child.poll() is None:
                 heartbeat()
                 with suppress(subprocess.TimeoutExpired):
-                    child.wait(0.25)
+                    child.wait(0.02)
             return _read_poses(blank, folder)
 
         return wait
@@ -48,7 +48,7 @@ def mappers(
         views = Path(scratch, "views.npz")
         xy = focal_px * rays[:, :2] / rays[:, 2:]
         np.savez(views, frame=seen.frame, track=seen.track, xy=xy, size=blank.size, focal_px=focal_px, bridges=bridges)
-        yield [start(Path(scratch, mapper)) for mapper in ("global", "incremental")]
+        yield [start(Path(scratch, "global"), True), start(Path(scratch, "incremental"), both)]
 
 
 @contextmanager

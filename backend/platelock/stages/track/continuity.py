@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.sparse.csgraph import connected_components
 
 from platelock.core.sfm.observations import Observations, median_by
@@ -49,8 +49,7 @@ def without_overlays(seen: Observations, frame_count: int, size: tuple[int, int]
 def find_jumps(steps: np.ndarray, seen: Observations, width: float) -> list[int]:
     """The frames that no feature reaches, or only by a sudden jump, right after one that features did reach."""
     known, frame_count = np.nan_to_num(steps), len(steps)
-    around = maximum_filter1d(known, 3, origin=1, mode="constant")
-    around = np.maximum(np.r_[0, around[:-1]], np.r_[around[3:], np.zeros(min(3, frame_count))])
+    around = np.delete(sliding_window_view(np.pad(known, 3), 7), 3, axis=1).max(1)
     tracked = np.bincount(seen.frame, minlength=frame_count) > 0
     follows_tracked = np.r_[False, tracked[:-1]]
     jumps = (known > 0.03 * width) & (known > _JUMP * around)

@@ -21,6 +21,7 @@ from platelock.stages.track.pictures import Pictures
 from platelock.stages.track.solve import Tracked
 
 _STRETCH = 300  # frames; a longer shot shares out what this many would hold, between its keyframes
+_SHORT_LIVED = 1.5  # times the keyframes that the shot would have if its tracks lasted
 _FEWEST_BETWEEN = 150  # tracks on a frame
 
 
@@ -35,6 +36,11 @@ class _Stretch:
 def gather_tracks(pictures: Pictures, settings: CameraSettings, journal: Journal, progress: Progress) -> Tracked:
     size, numbers = pictures.proxy.size, pictures.proxy.numbers
     seen, keyframes, steps = _follow_all(pictures, settings, journal, progress.part(0, 0.8))
+    needed = len(numbers) / _longest_gap(len(numbers), settings) + 1
+    if not settings.thorough and len(keyframes) > _SHORT_LIVED * needed:
+        # Short cuts would bend or break a solve that hangs on short tracks.
+        settings = replace(settings, thorough=True, features=max(settings.features, CameraSettings().features))
+        return gather_tracks(pictures, settings, journal, progress.part(0.8, 1))
     verdict.require_enough(np.unique(seen.frame), numbers, [])
     cuts = find_jumps(steps, seen, size[0])
     dissolves = find_dissolves(pictures, seen, journal, progress.part(0.8, 0.85)) if settings.find_dissolves else []
@@ -42,14 +48,18 @@ def gather_tracks(pictures: Pictures, settings: CameraSettings, journal: Journal
         shot = verdict.main_shot(between(dissolves, len(numbers)), numbers)
         seen = seen.between(shot.start, shot.stop).seen_at_least(2)
         keyframes = np.intersect1d([*keyframes, *seen.frame[:1], *seen.frame[-1:]], seen.frame)
-    exhaustive = settings.matching == "exhaustive"
-    seen, bridges = add_bridges(pictures, seen, keyframes, exhaustive, journal, progress.part(0.85, 1))
+    seen, bridges = add_bridges(pictures, seen, keyframes, settings, journal, progress.part(0.85, 1))
     frames = largest_part(seen, keyframes)
     verdict.require_enough(frames, numbers, cuts)
     seen = seen.on(frames).centred(size)
-    return Tracked(
-        seen, np.intersect1d(keyframes, frames), bridges, Breaks(cuts, dissolves), size, len(numbers), seen.track_count
-    )
+    keyframes, breaks = np.intersect1d(keyframes, frames), Breaks(cuts, dissolves)
+    return Tracked(seen, keyframes, bridges, breaks, size, len(numbers), seen.track_count, settings.thorough)
+
+
+def _longest_gap(count: int, settings: CameraSettings) -> int:
+    """Keyframes that all share tracks cost the cube of their number, so a long, slow shot gets only a few dozen."""
+    usual = min(count // 24, 12) if settings.thorough else min(count // 12, 24)
+    return 1 if settings.matching == "exhaustive" else max(1, usual, count // 32)
 
 
 def _follow_all(
@@ -57,8 +67,6 @@ def _follow_all(
 ) -> tuple[Observations, np.ndarray, np.ndarray]:
     """The tracks, the keyframes and `picture_steps`."""
     count, size = len(pictures), pictures.proxy.size
-    # Keyframes that all share tracks cost the cube of their number, so a long, slow shot gets only a few dozen.
-    longest_gap = 1 if settings.matching == "exhaustive" else max(1, min(count // 24, 12), count // 32)
 
     def stretch(start: Front, last: int) -> _Stretch:
         span = progress.part(start.index / count, last / count)
@@ -67,7 +75,7 @@ def _follow_all(
         if len(lasting := seen.seen_at_least(2)):
             kept = without_overlays(lasting, count, size)
             seen = seen[~np.isin(seen.track, np.setdiff1d(lasting.track, kept.track))]
-            keyframes, steps = choose_keyframes(kept, longest_gap), picture_steps(kept, count)
+            keyframes, steps = choose_keyframes(kept, _longest_gap(count, settings)), picture_steps(kept, count)
             if count > _STRETCH:
                 share = max(settings.features * _STRETCH // count, _FEWEST_BETWEEN)
                 seen = seen[

@@ -12,7 +12,7 @@ from platelock.contract.settings.camera import CameraSettings
 from platelock.core.sfm.bundle import Unknowns
 from platelock.core.sfm.fit import Fit, aim, costs, grow, settle, strays, track_mean
 from platelock.core.sfm.jacobians import TRAVEL, TURN, ZOOM
-from platelock.core.sfm.observations import Observations
+from platelock.core.sfm.observations import Observations, median_by
 from platelock.core.sfm.place import triangulate
 from platelock.core.sfm.scene import K1, LOG_FOCAL, Scene
 from platelock.formats.journal import Journal
@@ -23,6 +23,7 @@ _FEW = 0.12  # of the tracks: what one actor usually covers
 _MANY = 0.3
 _MIMIC = 1.7
 _MOSTLY_TURNS_PX = 3.0
+_GOOD_ENOUGH_PX = 1.0  # on the worst keyframe
 _FAIR_FOCAL = np.log(1.5)
 
 
@@ -44,7 +45,7 @@ def recognise(evidence: Evidence) -> tuple[Fit | None, bool]:
     motion, seen = evidence.settings.motion, evidence.seen
     if motion == "tripod":
         return _turning(evidence), False
-    with mappers(evidence.blank, seen, evidence.bridges, evidence.heartbeat) as running:
+    with mappers(evidence.blank, seen, evidence.bridges, evidence.heartbeat, evidence.settings.thorough) as running:
         turning = _turning(evidence)
         mapped = _adjusted(running, evidence)
     travelling = _travelling(evidence, turning.scene, mapped)
@@ -81,9 +82,17 @@ def _turning(evidence: Evidence) -> Fit:
 
 def _adjusted(running: list[Callable[[], Scene]], evidence: Evidence) -> list[Fit]:
     """The global mapper copes with little parallax, and the incremental one with wrong matches. Each fails alone."""
-    unknowns = replace(evidence.unknowns, frame=TURN + TRAVEL)
-    scenes = (evidence.journal.step(wait) for wait in running)
-    return [_with_or_without_zoom(scene, unknowns, evidence) for scene in scenes if scene.posed.sum() >= 2]
+    unknowns, fits = replace(evidence.unknowns, frame=TURN + TRAVEL), []
+    for scene in map(evidence.journal.step, running):
+        if scene.posed.sum() >= 2:
+            fits.append(_with_or_without_zoom(scene, unknowns, evidence))
+            errors = _track_errors_px(fits[-1].scene, evidence.seen)
+            if (
+                not evidence.settings.thorough
+                and np.nanmax(median_by(evidence.seen.frame, errors, len(scene.posed))) < _GOOD_ENOUGH_PX
+            ):
+                break
+    return fits
 
 
 def _travelling(evidence: Evidence, turning: Scene, fits: list[Fit]) -> Fit | None:
@@ -100,7 +109,7 @@ def _travelling(evidence: Evidence, turning: Scene, fits: list[Fit]) -> Fit | No
     if abs(second - first) > _FAIR_FOCAL:
         blank = evidence.blank.copy()
         blank.lens[LOG_FOCAL] = second
-        with mappers(blank, seen, evidence.bridges, evidence.heartbeat) as running:
+        with mappers(blank, seen, evidence.bridges, evidence.heartbeat, evidence.settings.thorough) as running:
             fits = fits + _adjusted(running, evidence)
     return evidence.journal.step(_right_way_out, best_of(fits), seen) if fits else None
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
-from scipy.interpolate import make_smoothing_spline
 from scipy.spatial.transform import Rotation, Slerp
 
 from platelock.contract.progress import Progress
@@ -19,10 +18,11 @@ from platelock.core.sfm.scene import CENTRE_X, CENTRE_Y, K1, K2, LOG_FOCAL, READ
 from platelock.formats.journal import Journal
 
 _WHOLE_LENS = (K1, K2, CENTRE_X, CENTRE_Y)
+_LENSES = [(), (K1,), (K1, K2), _WHOLE_LENS]
 _WORTH_A_TERM = 0.01  # the share of the cost that a lens term must save
 _WORTH_A_SHUTTER = 0.03
 _STUCK = 3.0  # times the median error
-_SURE_FOCAL = 0.004  # standard deviation of its logarithm
+_SURE_FOCAL, _FAIR_FOCAL = 0.004, 0.015  # standard deviations of its logarithm
 _PLENTY, _MOST_OBSERVATIONS = 15_000, 60_000
 _MOST_FRAMES = 100  # frames that all share tracks cost the cube of their number
 _ROLLING_ERROR = 0.6
@@ -40,9 +40,10 @@ def refine(
         fit = journal.step(_solve_shutter, fit, seen, keyed, settings.rolling_shutter == "on", journal)
     progress.report(0.6)
     if settings.distortion != "off":
-        fit = journal.step(_choose_lens, fit, keyed, settings.distortion == "on", journal)
+        choices = _LENSES[settings.distortion == "on" : None if settings.thorough else 2]
+        fit = journal.step(_choose_lens, fit, keyed, choices, journal)
     fit, deviation = journal.step(_settle_lens, fit, keyed)
-    if deviation > _SURE_FOCAL and len(keyed) < _MOST_OBSERVATIONS:
+    if deviation > (_SURE_FOCAL if settings.thorough else _FAIR_FOCAL) and len(keyed) < _MOST_OBSERVATIONS:
         # Little tells the focal length here, such as the bumps of a straight drive, so more frames are heard.
         frames = np.unique(seen.frame)
         stride = max(len(seen) // _MOST_OBSERVATIONS, (len(frames) - 1) // _MOST_FRAMES) + 1
@@ -142,11 +143,10 @@ def _solve_shutter(fit: Fit, seen: Observations, keyed: Observations, always: bo
     return rolling
 
 
-def _choose_lens(fit: Fit, keyed: Observations, always_distorted: bool, journal: Journal) -> Fit:
+def _choose_lens(fit: Fit, keyed: Observations, choices: list[tuple[int, ...]], journal: Journal) -> Fit:
     """The fewest lens terms that fit nearly as well as any, because a needless one trades off against the poses."""
     kept = trusted(fit.scene, keyed, fit.unknowns.travels)
     plain = tuple(term for term in fit.unknowns.lens if term != K1)
-    choices = [(), (K1,), (K1, K2), _WHOLE_LENS][always_distorted:]
     fits = []
     for terms in choices:
         scene, unknowns = fit.scene.copy(), replace(fit.unknowns, lens=plain + terms)
@@ -166,6 +166,8 @@ def _pose_all(fit: Fit, keyed: Observations, seen: Observations) -> Fit:
     refine_poses(scene, kept, unknowns.frame, steps=2)
     times = np.flatnonzero(scene.posed)
     if unknowns.zooms and len(times) >= 5:
+        from scipy.interpolate import make_smoothing_spline  # slow to import
+
         curve = make_smoothing_spline(times, scene.log_zoom[times])(times)
         scene.log_zoom[times] = curve - curve[0]
         refine_poses(scene, kept, unknowns.frame[: -len(ZOOM)], steps=2)

@@ -43,6 +43,7 @@ class Tracked:
     size: tuple[int, int]
     frame_count: int
     track_count: int
+    thorough: bool  # as the settings ask, or because the shot needs it
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ def solve(
     tracked: Tracked, usual_px: float, known_px: float, settings: CameraSettings, journal: Journal, progress: Progress
 ) -> Solution | None:
     """The focal length is `known_px`, or if that is 0 is solved from `usual_px`, which stands if nothing tells it."""
+    settings = replace(settings, thorough=tracked.thorough)
     still = tracks_of_locked_set(tracked.seen, tracked.size) if settings.motion in ("auto", "locked") else None
     if settings.motion == "locked" or (still is not None and settings.zoom != "on"):
         seen = tracked.seen if still is None else tracked.seen.of(still)

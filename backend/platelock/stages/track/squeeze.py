@@ -14,7 +14,8 @@ from platelock.stages.track.motion import Evidence, recognise
 
 _USUAL = (1.09, 1.21, 1.25, 1.33, 1.42, 1.5, 1.6, 1.8, 2.0)  # of lenses and tape formats
 _PROMISING, _WRONG = 0.04, 0.07  # logarithms; a rolling shutter or unsolved distortion fakes about 0.03
-_WIDER_COST, _TALLER_COST = 0.92, 0.8  # the share of the cost that makes the case; taller pixels are rare
+_BETTER, _FAR_BETTER = 0.92, 0.6  # the share of the cost that makes the case
+_LONG_LENS = 1.5  # picture widths
 _MOST_ROUNDS = 8
 
 
@@ -24,12 +25,14 @@ def better_pixel_aspect(fit: Fit, evidence: Evidence) -> float | None:
     if abs(scene.lens[LOG_ASPECT]) < max(_WRONG, 6 * deviation):
         return None
     square = fit.scene.copy()
-    settle(square, seen, replace(fit.unknowns, lens=(LOG_FOCAL, K1)), rounds=2)
+    settle(square, seen, replace(fit.unknowns, lens=(LOG_FOCAL, K1)), rounds=4)
     triangulate(square, seen, fit.unknowns.travels)
 
     def proven(scene: Scene) -> float | None:
         (cost, square_cost), aspect = costs([scene, square], seen), float(np.exp(scene.lens[LOG_ASPECT]))
-        better = cost < (_WIDER_COST if aspect > 1 else _TALLER_COST) * square_cost
+        # Taller pixels are rare; and through a long lens, the drift of tracks can pass for either shape.
+        unlikely = aspect < 1 or scene.focal_px[0] > _LONG_LENS * aspect * max(scene.size)
+        better = cost < (_FAR_BETTER if unlikely else _BETTER) * square_cost
         return aspect if better and abs(scene.lens[LOG_ASPECT]) > _WRONG else None
 
     if (aspect := proven(scene)) or scene.lens[LOG_ASPECT] < 0:
