@@ -6,18 +6,13 @@ Prints a Markdown table. A figure that misses its floor is marked, and makes the
 from __future__ import annotations
 
 import argparse
-import json
-import os
-import subprocess
-import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
+from measure import PLATELOCK, SHARED, judge, run
 
-SHARED = Path(__file__).parents[2] / "shared"
 _STILL = {"instability_pct": 0.15, "drift_pct": 0.4, "edge_f1": 0.6, "abs_rel": 0.25, "abs_rel_movers": 0.25}
 FLOORS = {  # a shot and its side input, with the worst that each figure may be
     "kitchen": {"abs_rel": 0.065, "instability_pct": 0.27, "pin_slip_px": 1.4},
@@ -43,38 +38,21 @@ def sample_truth(footage: Path, folder: Path) -> Path:
     return folder
 
 
-def judge(shot: Path, footage: Path) -> dict[str, float]:
-    return json.loads(subprocess.check_output([sys.executable, SHARED / "tools/score.py", shot, footage]))
-
-
-def run(case: str, output: Path) -> dict[str, float]:
+def solve(case: str, output: Path) -> dict[str, float]:
     name, _, side = case.partition("+")
     footage = SHARED / "footage" / name
-    command: list[str | Path] = [
-        Path(sys.executable).with_name("platelock"),
-        "solve",
-        footage / "plate.mp4",
-        "-o",
-        output,
-    ]
-    if side:
-        command += (
-            ["--prior", footage / "prior"]
-            if side == "prior"
-            else ["--sparse-depth", sample_truth(footage, output / "sparse")]
-        )
-    started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as job:
-        assert job.stdout
-        shot = job.stdout.read().strip()
-        _, status, usage = os.wait4(job.pid, 0)
-    if status:
-        raise SystemExit(f"The solve of {case} failed. Run it by itself to see why.")
-    cost = {"s": time.perf_counter() - started, "CPU s": usage.ru_utime + usage.ru_stime, "GB": usage.ru_maxrss / 1e6}
-    figures = judge(Path(shot), footage)
+    command: list[str | Path] = [PLATELOCK, "solve", footage / "plate.mp4", "-o", output]
+    if side == "prior":
+        command += ["--prior", footage / "prior"]
+    elif side == "sparse":
+        command += ["--sparse-depth", sample_truth(footage, output / "sparse")]
+    cost = run(command)
+    if cost.exit_code:
+        raise SystemExit(f"The solve of {case} failed:\n{cost.output}")
+    figures = judge(Path(cost.output.splitlines()[-1]), footage)
     if side == "sparse":
         figures["metres_error_pct"] = 100 * abs(figures["depth_metres_per_unit"] - 1)
-    return figures | cost
+    return figures | {"s": cost.seconds, "CPU s": cost.cpu_seconds, "GB": cost.peak_gb}
 
 
 def missed_floors(case: str, figures: dict[str, float]) -> dict[str, float]:
@@ -94,7 +72,7 @@ def main() -> int:
     print(f"| Shot | {' | '.join(columns)} |\n|{' --- |' * (len(columns) + 1)}")
     for case in arguments.cases or FLOORS:
         with TemporaryDirectory() as scratch:
-            figures = run(case, arguments.keep / case.partition("+")[0] if arguments.keep else Path(scratch))
+            figures = solve(case, arguments.keep / case.partition("+")[0] if arguments.keep else Path(scratch))
         cells = {name: f"{value:.3g}" for name, value in figures.items() if value is not None}
         for name, floor in missed_floors(case, figures).items():
             cells[name], missed = f"**{cells.get(name)}, not {floor}**", True

@@ -1,9 +1,9 @@
-"""Time the torch stages on a GPU, and check them against the CPU: python benchmarks/on_gpu.py DIR --models FOLDER
+"""Time the dense stages on a GPU, and check them against the CPU: python benchmarks/on_gpu.py DIR --models FOLDER
 
 DIR is the output of `platelock solve` with default settings, copied from any machine: its cache holds the camera and
 the flow. FOLDER holds a folder of weights for each model, named as on the Hub (detr-resnet-50, sam2.1-hiera-tiny,
-dinov2-small, Depth-Anything-V2-Small-hf); one that is absent is left out. This needs no network, pycolmap, av or pyzmq.
-Exits with 1 if the two devices disagree.
+dinov2-small, Depth-Anything-V2-Small-hf); one that is absent is left out. This needs no network, and only torch,
+transformers, OpenCV and scipy. Exits with 1 if the two devices disagree.
 """
 
 from __future__ import annotations
@@ -11,27 +11,41 @@ from __future__ import annotations
 import argparse
 import os
 import time
-from collections.abc import Callable
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import cv2
 import numpy as np
 import torch
 
 from platelock.contract.progress import Progress
 from platelock.contract.settings import Settings
 from platelock.contract.shot import Shot, Tracks
+from platelock.core.depth.arrays import Runner, on_host
+from platelock.core.depth.edges import to_plate_size
+from platelock.core.depth.finish import agree
+from platelock.core.depth.fuse import blend
 from platelock.core.depth.rig import Rig
+from platelock.core.parallel import in_threads
 from platelock.formats.layers import Labels, Layer, Surfaces
 from platelock.formats.proxy import Proxy
 from platelock.formats.set_pictures import SetPictures
 from platelock.models import catalog
-from platelock.models.runtime import choose_device, imagenet_batch
+from platelock.models.accelerator import on_device
+from platelock.models.detr import Detr
+from platelock.models.prior import Prior
+from platelock.models.runtime import choose_device
+from platelock.models.sam import Sam
+from platelock.stages import stereo
 from platelock.stages.train import samples
 from platelock.stages.train.inputs import Inputs
 from platelock.stages.train.network import Training
 
-Check = Callable[[str], np.ndarray]  # a device's name, to an output that should not depend on it
+# Given a device's name, it loads the work, whose output should not depend on the device.
+Check = Callable[[str], Callable[[], np.ndarray]]
 SETTINGS = Settings()
 
 
@@ -50,33 +64,59 @@ def read_inputs(output: Path) -> Inputs:
     return Inputs(pictures, Surfaces(start, rig.key_views), *layers, None, 0)
 
 
-def checks(inputs: Inputs, models: Path) -> dict[str, Check]:
-    from platelock.models.detr import Detr
-    from platelock.models.prior import Prior
-    from platelock.models.sam import Sam
+def geometry_checks(inputs: Inputs) -> dict[str, Check]:
+    """Each runs on every keyframe, or every frame, in threads as a job does."""
+    pictures, rig, start = inputs.pictures, inputs.pictures.rig, inputs.start
+    keys, proxy = range(len(rig.keyframes)), inputs.pictures.proxy
 
-    image, size = inputs.pictures.proxy[0], inputs.pictures.proxy.size
+    def swept(run: Runner, key: int) -> np.ndarray:
+        with TemporaryDirectory() as scratch:
+            stereo.sweep_keyframe(pictures, SETTINGS.depth.planes, run, key, Path(scratch))
+            return Layer(Path(scratch), "swept")[key][0]
+
+    def fused(run: Runner, key: int) -> np.ndarray:
+        return run(agree, start[key], [start[other] for other in rig.neighbours(key, 3)]).disparity
+
+    def enlarged(run: Runner, index: int) -> np.ndarray:
+        after = max(bisect_left(rig.keyframes, index), 1)
+        disparity = run(blend, start[after - 1], start[after], 0.5, rig.views[index]).disparity
+        disparity = rig.rectifiers[index].unrectify(disparity, proxy.size).clip(rig.farthest)
+        return run(to_plate_size, disparity, proxy[index], 2, proxy.plate_size)
+
+    def over(items: Sequence[int], work: Callable[[Runner, int], np.ndarray]) -> Check:
+        def load(device: str) -> Callable[[], np.ndarray]:
+            run = on_host if device == "reference" else partial(on_device, device)
+            return lambda: np.array([each[::8, ::8].copy() for each in in_threads(partial(work, run), items)])
+
+        return load
+
+    return {"stereo": over(keys, swept), "fusion": over(keys, fused), "upsampling": over(list(rig.views), enlarged)}
+
+
+def network_checks(inputs: Inputs, models: Path) -> dict[str, Check]:
+    """The pretrained networks run on every keyframe."""
+    proxy, rig = inputs.pictures.proxy, inputs.pictures.rig
+    images = [proxy[index] for index in rig.keyframes]
     folders = {model: models / Path(model.name).name for model in catalog.MODELS}
 
-    def detect(device: str) -> np.ndarray:
-        found = Detr(folders[catalog.DETR], device, SETTINGS.masks.megapixels)(image)
-        return np.array([1 + max((each.score for each in found), default=0)])
+    def detect(device: str) -> Callable[[], np.ndarray]:
+        model = Detr(folders[catalog.DETR], device, SETTINGS.masks.megapixels)
+        return lambda: np.array([1 + max((each.score for each in model(image)), default=0) for image in images])
 
-    def cut(device: str) -> np.ndarray:
-        box = np.array([[0.3, 0.2, 0.7, 0.9]]) * (size * 2)
-        return Sam(folders[catalog.SAM], device, SETTINGS.masks.megapixels)(image, box)
+    def cut(device: str) -> Callable[[], np.ndarray]:
+        model, box = Sam(folders[catalog.SAM], device, SETTINGS.masks.megapixels), [[0.3, 0.2, 0.7, 0.9]]
+        return lambda: np.array([model(image, np.multiply(box, proxy.size * 2))[0, ::8, ::8] for image in images])
 
-    def prior(folder: Path) -> Check:
-        def run(device: str) -> np.ndarray:
-            model = Prior(folder, torch.device(device), SETTINGS.depth.prior_megapixels)
-            disparity, features = model(imagenet_batch(image, model.input_size(size), torch.device(device)))
-            return (features if disparity is None else disparity).cpu().numpy()
-
-        return run
+    def prior(folder: Path, device: str) -> Callable[[], np.ndarray]:
+        model = Prior(folder, torch.device(device), SETTINGS.depth.prior_megapixels)
+        batch = [cv2.resize(image, model.input_size(proxy.size)) for image in images]
+        return lambda: np.array(
+            [features if depth is None else depth for depth, features in model.predict(batch)], float
+        )
 
     def train(device: str) -> np.ndarray:
         with TemporaryDirectory() as scratch:
-            for key in range(len(inputs.start.views)):
+            for key in range(len(rig.keyframes)):
                 samples.write(inputs, SETTINGS.training.megapixels, None, key, Path(scratch))
             training = Training(inputs, SETTINGS.training, device, Path(scratch))
             training.learn(Path(scratch), Progress())
@@ -84,8 +124,15 @@ def checks(inputs: Inputs, models: Path) -> dict[str, Check]:
             return Layer(Path(scratch), "trained")[0][0]
 
     each = {catalog.DETR: detect, catalog.SAM: cut}
-    present = {model.name: each.get(model) or prior(folder) for model, folder in folders.items() if folder.is_dir()}
-    return present | {"training": train}
+    present = {model.name: each.get(model) or partial(prior, path) for model, path in folders.items() if path.is_dir()}
+    return present | {"training": lambda device: partial(train, device)}
+
+
+def timed(work: Callable[[], np.ndarray], warm_up: bool) -> tuple[np.ndarray, float]:
+    if warm_up:  # a GPU's first call loads its kernels
+        work()
+    started = time.perf_counter()
+    return work(), time.perf_counter() - started
 
 
 def main() -> int:
@@ -94,17 +141,19 @@ def main() -> int:
     parser.add_argument("--models", type=Path, required=True)
     parser.add_argument("--device", default="cuda", choices=("cuda", "mps", "cpu"))
     arguments = parser.parse_args()
-    device, worst = choose_device(arguments.device).type, 0.0
-    print(f"| Stage, with loading | cpu s | {device} s | Difference |\n| --- | --- | --- | --- |")
-    for name, check in checks(read_inputs(arguments.output), arguments.models).items():
-        outputs, seconds = [], []
-        for each in ("cpu", device):
-            started = time.perf_counter()
-            outputs.append(check(each))
-            seconds.append(time.perf_counter() - started)
-        difference = np.nan_to_num(np.abs(outputs[1] - outputs[0]).mean() / np.abs(outputs[0]).mean(), nan=1)
-        worst = max(worst, difference)
-        print(f"| {name} | {seconds[0]:.1f} | {seconds[1]:.1f} | {difference:.1%} |", flush=True)
+    device, inputs, worst = choose_device(arguments.device).type, read_inputs(arguments.output), 0.0
+    rig = inputs.pictures.rig
+    print(f"{len(rig.views)} frames of {rig.shot.width} x {rig.shot.height}, {len(rig.keyframes)} keyframes\n")
+    print(f"| Stage | CPU s | {device} s | Difference |\n| --- | --- | --- | --- |")
+    for reference, checks in (
+        ("reference", geometry_checks(inputs)),
+        ("cpu", network_checks(inputs, arguments.models)),
+    ):
+        for name, load in checks.items():
+            (expected, before), (found, after) = timed(load(reference), False), timed(load(device), device != "cpu")
+            difference = np.nan_to_num(np.abs(found - expected).mean() / np.abs(expected).mean(), nan=1)
+            worst = max(worst, difference)
+            print(f"| {name} | {before:.1f} | {after:.1f} | {difference:.1%} |", flush=True)
     return int(worst > 0.08)  # bfloat16 differs from float32 by a few per cent
 
 

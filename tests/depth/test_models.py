@@ -22,10 +22,11 @@ CPU = torch.device("cpu")
 
 @pytest.fixture
 def no_hub(monkeypatch):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise OSError
 
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
+    for request in ("get_hf_file_metadata", "hf_hub_download"):
+        monkeypatch.setattr(huggingface_hub, request, refuse)
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
 
 

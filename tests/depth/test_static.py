@@ -134,12 +134,13 @@ def test_the_papers_recipe_tunes_the_prior_itself_and_beats_it(tmp_path, small_p
 def test_the_gpu_check_runs_offline_without_pycolmap_av_or_zmq(tmp_path, courtyard, small_prior):
     solve_from_truth(tmp_path, courtyard, {"training.epochs": 1})
     script = (
-        "import runpy, sys; sys.modules.update(dict.fromkeys(['pycolmap', 'av', 'zmq'])); del sys.argv[0];"
+        "import runpy, sys; sys.modules.update(dict.fromkeys(['pycolmap', 'av', 'zmq', 'OpenImageIO', 'fileseq']));"
+        "del sys.argv[0];"
         "runpy.run_path(sys.argv[0], run_name='__main__')"
     )
     command = [sys.executable, "-c", script, ROOT / "benchmarks/on_gpu.py", tmp_path, "--models", small_prior.parent]
     table = subprocess.check_output([*command, "--device", "cpu"], text=True, env=os.environ | {"HF_HUB_OFFLINE": "1"})
-    assert "| training |" in table
+    assert all(f"| {stage} |" in table for stage in ("stereo", "fusion", "upsampling", "training"))
     assert "Depth-Anything" in table
 
 

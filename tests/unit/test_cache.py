@@ -1,11 +1,15 @@
+import os
+
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from platelock.cache import Cache
+from platelock.cache import Cache, Task, TaskDone
 from platelock.contract.progress import Progress
 from platelock.contract.settings import resolve
 from platelock.contract.words import frame_list
+from platelock.formats.checkpoint import Checkpoint
 
 
 @pytest.fixture
@@ -40,10 +44,64 @@ def test_an_interrupted_stage_is_not_taken_for_complete(stage, builds):
     assert len(builds) == 2
 
 
-@pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_text("cut")])
+def overwrite(path):
+    path.write_text("RESULT")
+    os.utime(path, (1, 1))
+
+
+@pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_text("cut"), overwrite])
 def test_a_damaged_stage_is_built_again(stage, damage):
     damage(stage([1]).folder / "data")
     assert (stage([1]).folder / "data").read_text() == "result"
+
+
+def test_a_copied_stage_is_still_whole(stage, builds):
+    os.utime(stage([1]).folder / "data", (1, 1))
+    stage([1])
+    assert len(builds) == 1
+
+
+def spread(root, done, task=None, count=10, fail_at=None):
+    def work(item, folder):
+        (folder / f"{item}.txt").write_text("half")
+        if item == fail_at:
+            raise KeyboardInterrupt
+        (folder / f"{item}.txt").write_text("whole")
+        done.append(item)
+
+    return Cache(root, task).spread("flow", [], range(count), work, Progress(), threads=False)
+
+
+def test_a_spread_stage_goes_on_at_the_item_that_was_interrupted_and_redoes_a_damaged_one(tmp_path):
+    done = []
+    with pytest.raises(KeyboardInterrupt):
+        spread(tmp_path, done, fail_at=6)
+    next(tmp_path.glob("flow-*/2.txt")).write_text("cut")
+    entry = spread(tmp_path, done)
+    assert done == [0, 1, 2, 3, 4, 5, 2, 6, 7, 8, 9]
+    assert [path.read_text() for path in entry.folder.glob("*.txt")] == ["whole"] * 10
+
+
+@given(st.integers(0, 9), st.integers(1, 5))
+def test_chunks_do_each_item_once_between_them(tmp_path_factory, count, chunks):
+    root, done = tmp_path_factory.mktemp("cache"), []
+    for chunk in [*reversed(range(chunks)), 0]:
+        with pytest.raises(TaskDone):
+            spread(root, done, Task("flow", chunk, chunks), count)
+    assert sorted(done) == list(range(count))
+    assert spread(root, done, count=count).is_whole()
+    assert len(done) == count
+
+
+@given(st.integers(0, 400), st.booleans())
+def test_a_damaged_checkpoint_never_gives_other_values(tmp_path_factory, at, cut):
+    folder = tmp_path_factory.mktemp("stage")
+    Checkpoint(folder, "state").save(values=np.arange(30))
+    content = bytearray((path := next(folder.iterdir())).read_bytes())
+    content[at] ^= 0x55
+    path.write_bytes(content[:at] if cut else content)
+    state = Checkpoint(folder, "state").load()
+    assert state is None or state["values"].tolist() == list(range(30))
 
 
 def test_nested_progress_only_moves_forward_and_estimates_the_time_left():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -12,7 +13,9 @@ from platelock.core.depth.rig import Rig
 from platelock.core.depth.sweep import Picture
 from platelock.formats.layers import Labels
 from platelock.formats.proxy import Proxy
-from platelock.formats.side_input import SideInput
+
+if TYPE_CHECKING:  # the GPU check runs where no image library is installed
+    from platelock.formats.side_input import SideInput
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ import torch
 from transformers import Sam2Model
 
 from platelock.core.depth.rig import size_for
-from platelock.core.movers.crops import working_pixels
 from platelock.models.runtime import choose_device, fast_dtype, imagenet_batch, load_pretrained
 
 
@@ -21,10 +20,10 @@ class Sam:
         self.model = load_pretrained(Sam2Model, folder, self.device, dtype=self.dtype)
 
     @torch.inference_mode()
-    def __call__(self, image: np.ndarray, prompts: np.ndarray) -> np.ndarray:
+    def __call__(self, image: np.ndarray, prompts: np.ndarray, share: float = 1) -> np.ndarray:
         """(N, H, W) logits for (N, 4) boxes or (N, 2) points."""
         size = image.shape[1], image.shape[0]
-        width, height = size_for(size, working_pixels(size, self.pixels), 32)
+        width, height = size_for(size, share * self.pixels, 32)
         # The weights suit any size, and the cost falls with the area, but transformers reads the size from here.
         self.model.backbone_feature_sizes = [(height // stride, width // stride) for stride in (4, 8, 16)]
         self.model.prompt_encoder.image_embedding_size = self.model.backbone_feature_sizes[-1]

@@ -52,8 +52,8 @@ class Segmenter:
     def detect(self, image: np.ndarray) -> list[Detection]:
         return []
 
-    def cut(self, image: np.ndarray, prompts: np.ndarray) -> np.ndarray:
-        """(N, H, W) logits for (N, 4) boxes or (N, 2) points."""
+    def cut(self, image: np.ndarray, prompts: np.ndarray, share: float = 1) -> np.ndarray:
+        """(N, H, W) logits for (N, 4) boxes or (N, 2) points. A model works at that share of its usual area."""
         return np.stack([_grab_cut(image, prompt) for prompt in prompts])
 
 
@@ -73,8 +73,8 @@ class _SamSegmenter(Segmenter):
     def detect(self, image: np.ndarray) -> list[Detection]:
         return self._detr(image)
 
-    def cut(self, image: np.ndarray, prompts: np.ndarray) -> np.ndarray:
-        return self._sam(image, prompts)
+    def cut(self, image: np.ndarray, prompts: np.ndarray, share: float = 1) -> np.ndarray:
+        return self._sam(image, prompts, share)
 
     @cached_property
     def _detr(self) -> Any:
@@ -101,7 +101,7 @@ class _MaskRcnnSegmenter(Segmenter):
     def detect(self, image: np.ndarray) -> list[Detection]:
         return self._model.detect(image)
 
-    def cut(self, image: np.ndarray, prompts: np.ndarray) -> np.ndarray:
+    def cut(self, image: np.ndarray, prompts: np.ndarray, share: float = 1) -> np.ndarray:
         masks = self._model.masks_in(image, prompts) if prompts.shape[1] == 4 else [None] * len(prompts)
         return np.stack(
             [_grab_cut(image, box) if mask is None else mask for box, mask in zip(prompts, masks, strict=True)]
@@ -115,6 +115,7 @@ class _MaskRcnnSegmenter(Segmenter):
 
 
 def _grab_cut(image: np.ndarray, prompt: np.ndarray) -> np.ndarray:
+    """Logits. It errs by taking too much, so it is surer of what it leaves out."""
     box = np.resize(prompt, 4)
     margin = 0 if len(prompt) == 4 else 0.2 * min(image.shape[:2])
     state = np.full(image.shape[:2], cv2.GC_BGD, np.uint8)
@@ -126,4 +127,4 @@ def _grab_cut(image: np.ndarray, prompt: np.ndarray) -> np.ndarray:
         cv2.setRNGSeed(0)
         models = np.zeros((2, 1, 65))
         cv2.grabCut(np.ascontiguousarray(image), state, (0, 0, 0, 0), models[0], models[1], 3, cv2.GC_INIT_WITH_MASK)
-    return np.where(np.isin(state, (cv2.GC_FGD, cv2.GC_PR_FGD)), np.float32(1), np.float32(-1))
+    return np.where(np.isin(state, (cv2.GC_FGD, cv2.GC_PR_FGD)), np.float32(1), np.float32(-2))

@@ -30,7 +30,7 @@ TASKS = {
 
 _NO_DEPTH = (
     "There is no depth: the camera does not travel, and there is no depth prior to stand in for parallax. "
-    "Give one with --prior, or fetch Depth Anything with `platelock doctor`."
+    "Give one with --prior, or fetch Depth Anything with `platelock doctor --fetch-models`."
 )
 
 

@@ -23,6 +23,7 @@ from platelock.core.depth.arrays import (
 )
 from platelock.core.depth.view import View, nearest_known
 
+NO_DETAIL = 160
 _LEAST_DETAIL = 70  # well clear of the zero that marks a pixel as not static
 _UNSEEN, _NEUTRAL = 255, 14  # the cost where one source does not see a pixel, and where none does
 _BLANK_WEIGHT = 0.02  # where the images say nothing, the neighbours' depth is still better than none
@@ -95,7 +96,9 @@ def fine_detail(image: np.ndarray) -> np.ndarray:
     """(H, W) uint8: texture at an even contrast, which light and shade leave as it is."""
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32)
     detail = cv2.GaussianBlur(grey, (3, 3), 0.6) - cv2.GaussianBlur(grey, (7, 7), 1.5)
-    return (160 + 30 * detail / (cv2.blur(np.abs(detail), (5, 5)) + 2.5)).clip(_LEAST_DETAIL, 255).astype(np.uint8)
+    return (
+        (NO_DETAIL + 30 * detail / (cv2.blur(np.abs(detail), (5, 5)) + 2.5)).clip(_LEAST_DETAIL, 255).astype(np.uint8)
+    )
 
 
 def _descriptor(picture: Picture, gain: np.ndarray) -> np.ndarray:

@@ -130,7 +130,7 @@ def _shift(mask: np.ndarray, box: np.ndarray, before: np.ndarray, image: np.ndar
 def _depth_inside(mask: np.ndarray, unit: float) -> np.ndarray:
     """The distance from the mask's outline in that unit, negative outside, and no more than a few units."""
     inner, outer = (cv2.distanceTransform(each.view(np.uint8), cv2.DIST_L2, 3) for each in (mask, ~mask))
-    return ((inner - outer) / np.float32(unit)).clip(-_FAR, _FAR)
+    return (inner - outer).clip(-_FAR * unit, _FAR * unit).astype(np.float32) / np.float32(unit)
 
 
 def _present(labels: np.ndarray) -> list[int]:

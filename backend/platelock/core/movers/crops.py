@@ -1,4 +1,4 @@
-"""Show the segmenter only the parts of a frame that hold movers: small ones get its full detail, at a small cost."""
+"""Show the segmenter only the parts of a frame that hold movers, so that small ones get its full detail."""
 
 from __future__ import annotations
 
@@ -10,40 +10,36 @@ import numpy as np
 
 from platelock.core.movers.detection import around
 
-Cutter = Callable[[np.ndarray, np.ndarray], np.ndarray]  # an image and (N, 4) boxes, to (N, H, W) logits
+# An image, (N, 4) boxes and the share of the segmenter's usual pixels to spend, to (N, H, W) logits.
+Cutter = Callable[[np.ndarray, np.ndarray, float], np.ndarray]
 
-_ENLARGEMENT = 2.5  # in area, since a segmenter's masks are coarser than its input
-_LEAST_PIXELS = 40_000
-_USUAL_MOST_PIXELS = 180_000
-
-
-def working_pixels(size: tuple[int, int], most: float) -> float:
-    """The area at which a crop of this size is worth segmenting."""
-    return min(max(_ENLARGEMENT * size[0] * size[1], _LEAST_PIXELS) * max(most / _USUAL_MOST_PIXELS, 1), most)
+_MOST_CROPS = 3
+_SHARE = 0.6  # for each of several crops. With much less, SAM loses limbs, however small the crop
+_GROWTH = 2.5  # two crops become one, unless its area would be this many times the larger one's
 
 
 def cut_in_crops(cut: Cutter, image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     """(N, H, W) logits for (N, 4) boxes."""
     logits = np.full((len(boxes), *image.shape[:2]), -10, np.float32)
-    for group in _groups(boxes, image.shape):
+    groups = _groups(boxes, image.shape)
+    for group in groups:
         rows, columns = _crop(boxes[group], image.shape)
         local = boxes[group] - [columns.start, rows.start] * 2
-        for number, logit, box in zip(group, cut(image[rows, columns], local), local, strict=True):
+        found = cut(image[rows, columns], local, 1 if len(groups) == 1 else _SHARE)
+        for number, logit, box in zip(group, found, local, strict=True):
             logits[number, rows, columns] = np.where((logit > 0) & ~_main_parts(logit > 0, box), -1, logit)
     return logits
 
 
 def _groups(boxes: np.ndarray, shape: tuple[int, ...]) -> list[list[int]]:
-    """Boxes share a crop wherever that is cheaper than one each."""
-
-    def cost(group: list[int]) -> float:
+    def area(group: list[int]) -> int:
         rows, columns = _crop(boxes[group], shape)
-        return working_pixels((columns.stop - columns.start, rows.stop - rows.start), _USUAL_MOST_PIXELS)
+        return (rows.stop - rows.start) * (columns.stop - columns.start)
 
     groups = [[number] for number in range(len(boxes))]
     while len(groups) > 1:
-        saving, first, second = max((cost(a) + cost(b) - cost(a + b), a, b) for a, b in combinations(groups, 2))
-        if saving <= 0:
+        growth, first, second = min((area(a + b) / max(area(a), area(b)), a, b) for a, b in combinations(groups, 2))
+        if growth > _GROWTH and len(groups) <= _MOST_CROPS:
             break
         groups = [first + second, *(group for group in groups if group not in (first, second))]
     return groups
@@ -51,7 +47,7 @@ def _groups(boxes: np.ndarray, shape: tuple[int, ...]) -> list[list[int]]:
 
 def _crop(boxes: np.ndarray, shape: tuple[int, ...]) -> tuple[slice, slice]:
     union = np.r_[boxes[:, :2].min(0), boxes[:, 2:].max(0)]
-    return around(union, 0.3 * (boxes[:, 2:] - boxes[:, :2]).max() + 8, shape)
+    return around(union, 0.15 * (boxes[:, 2:] - boxes[:, :2]).max() + 8, shape)
 
 
 def _main_parts(mask: np.ndarray, box: np.ndarray) -> np.ndarray:

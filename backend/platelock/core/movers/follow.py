@@ -26,8 +26,9 @@ _MOST_AT_ONCE = 16
 _CERTAIN = 0.97  # a detection this likely needs no second sighting
 _SMALLEST_PX = 24
 _HABIT = 1.5  # in logits
+_SUREST = 4.0
 _LIKE = 1.0  # mean log odds of colour
-_FORESEEN = 0.72  # a carried mask's overlap with the next cut, below which cuts come twice as often
+_FORESEEN = 0.65  # a carried mask's overlap with the next cut, below which cuts come twice as often
 _FILLED_AT_ONCE = 4  # spans between two cuts
 
 
@@ -147,12 +148,12 @@ class Follower:
         kept: list[tuple[_Mover, np.ndarray]] = []
         foreseen = []
         for (mover, expected), alike, seen, logit in zip(known, likenesses, sightings, logits, strict=False):
-            agrees = mover.accepts(logit > 0, expected, seen, alike)
+            habit = cv2.GaussianBlur(expected.astype(np.float32), (0, 0), 1.5) - 0.5
+            weighed = _weighed(logit, habit, alike)
             mover.searches += found is not None
+            agrees = mover.accepts((logit > 0) & (weighed > 0), expected, seen, alike)
             if not mover.is_lost:
-                # Where the segmenter is unsure, the mask stays as it was, which keeps it from flickering.
-                habit = cv2.GaussianBlur(expected.astype(np.float32), (0, 0), 1.5) - 0.5
-                kept.append((mover, logit + _HABIT * habit if agrees else habit + 0.25 * alike.clip(max=0)))
+                kept.append((mover, weighed if agrees else habit + 0.25 * alike.clip(max=0)))
                 foreseen += [((logit > 0) & expected).sum() / ((logit > 0) | expected).sum()] * (mover.doubt <= 0)
         self._restless = bool(foreseen and np.median(foreseen) < _FORESEEN)
         for each, logit in zip(fresh, logits[len(known) :], strict=True):
@@ -248,6 +249,12 @@ def _match(
         elif each.score == BY_HAND or (taken[around(each.box, 0, taken.shape)] > 0).mean() < 0.3:
             fresh.append(each)
     return sightings, fresh
+
+
+def _weighed(logit: np.ndarray, habit: np.ndarray, alike: np.ndarray) -> np.ndarray:
+    """Where the segmenter is unsure, the mask stays as it was. Where flow and colour agree, they can overrule it."""
+    both = np.maximum(np.minimum(7 * habit, alike), 0) + 0.5 * np.minimum(np.maximum(7 * habit, alike), 0)
+    return logit.clip(-_SUREST, _SUREST) + _HABIT * habit + 1.5 * both
 
 
 def _prompt(mask: np.ndarray, alike: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from platelock.core.depth.arrays import sample, through
-from platelock.core.depth.sweep import Picture, fine_detail, through_planes
+from platelock.core.depth.sweep import NO_DETAIL, Picture, fine_detail, through_planes
 from platelock.core.depth.view import correspond, over_pixels, pixel_grid, triangulate
 from platelock.core.flow import dis_flow, flow_both_ways
 from platelock.core.movers.detection import around
@@ -82,7 +82,9 @@ def find_motion(own: Picture, others: Sequence[Picture], typical: float, nearest
     suspect &= ~_patches_with(suspect, suspect & (drift < 0.4), 0.15)  # a logo is no part of the scene
     moving = np.zeros_like(suspect)
     if suspect.mean() > _SMALLEST:  # flow also slides along edges and smears past them, so ask the images too
-        proven = suspect & (_static_error(own, others, least, nearest) > 1.3 * flow_error + 1)
+        # Slats and glass show two static layers, each of which half matches. On a mover, no depth matches at all.
+        unmatched = 0.75 * _mismatch(detail, np.full_like(detail, NO_DETAIL))
+        proven = suspect & (_static_error(own, others, least, nearest) > np.maximum(1.3 * flow_error + 1, unmatched))
         moving = _patches_with(suspect, proven, 0.35)
     return Motion(moving.astype(np.int8) - (known & (miss < limit / 2)).astype(np.int8), disparity)
 

@@ -20,7 +20,7 @@ from platelock.stages.masks import windows
 from platelock.stages.masks.clicks import Click
 from platelock.stages.masks.moving import MovingThings
 
-VERSION = 7
+VERSION = 11
 _LEAST_SCORE = 0.8
 _LEAST_AREA = 0.001  # of the frame
 
@@ -122,7 +122,6 @@ def _run(
         if draft.checkpoint.due() or number + 1 == len(steps):
             draft.commit({"done": number + 1, "follower": follower.state()})
     Labels(folder).write_kinds(follower.kinds)
-    draft.checkpoint.discard()
 
 
 def _continuing(living: Path, proxy: Proxy, draft: DraftLabels, segmenter: Segmenter) -> Follower:
