@@ -55,12 +55,25 @@ def require_sure_camera(job: Job, shot: Shot) -> None:
     """In a mostly black shot, traffic and the camera's own lamp can fit a wrong camera roughly, but hardly well."""
     flawless = shot.verdict.startswith("Good") and not any(frame.weak for frame in shot.frames)
     if job.crushed > _MOSTLY and not flawless and job.settings.camera.motion != "locked":
-        raise UnsolvableShot(
-            f"The shot is too dark: {job.crushed:.0%} of the picture holds no detail, and no camera fits the rest well "
-            "enough to be trusted. What shows may be lights that move, or that travel with the camera.",
-            "Use the camera's original file, solve a brighter part with --frames, or mask what moves with --masks. "
-            "--night off gives the best fit regardless.",
-        )
+        raise _too_dark(job)
+
+
+@contextmanager
+def darkness_named(job: Job) -> Iterator[None]:
+    """Whatever the tracker makes of a mostly black shot that it cannot solve, the cause is the dark."""
+    try:
+        yield
+    except UnsolvableShot as refusal:
+        raise (_too_dark(job) if job.crushed > _MOSTLY else refusal) from None
+
+
+def _too_dark(job: Job) -> UnsolvableShot:
+    return UnsolvableShot(
+        f"The shot is too dark: {job.crushed:.0%} of the picture holds no detail, and no camera fits the rest well "
+        "enough to be trusted. What shows may be lights that move, or that travel with the camera.",
+        "Use the camera's original file, solve a brighter part with --frames, or mask what moves with --masks. "
+        "--night off gives the best fit regardless.",
+    )
 
 
 @contextmanager
