@@ -55,7 +55,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     add_settings_arguments(parser)
     arguments = parser.parse_args()
-    footage, settings = shots.plate(arguments.shot), resolve({"footage.frames": "1-300"} | given_settings(arguments))
+    footage, settings = shots.plate(arguments.shot), resolve({"footage.frames": "1-200"} | given_settings(arguments))
     for module in [*(f"platelock.{name}" for name in START_UP), "torch._dynamo"]:
         importlib.import_module(module)
     chance = random.Random(arguments.seed)

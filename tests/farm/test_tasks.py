@@ -86,6 +86,14 @@ def test_a_chunk_does_only_its_share_and_two_may_race_on_it(fresh, reference):
     assert differences(fresh.output / "v001/shot.json", reference) == SAME
 
 
+def test_later_tasks_neither_scan_nor_hash_the_whole_movie(fresh, monkeypatch):
+    job = write_job(fresh)
+    run_task(job)
+    for name in ("timeline._scanned", "video.digest_of"):
+        monkeypatch.setattr(f"platelock.formats.plate.{name}", lambda *_: pytest.fail("it read the movie again"))
+    assert run_task(job, "masks") is None
+
+
 def test_the_same_job_is_written_to_the_same_place_and_another_beside_it(fresh):
     first = write_job(fresh)
     assert write_job(fresh) == first != write_job(fresh, until="camera")

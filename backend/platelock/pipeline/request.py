@@ -48,25 +48,29 @@ class Record:
 
 
 class Request:
-    """Making one refuses bad footage, and writes nothing."""
+    """Making one refuses bad footage, before any folder is made."""
 
     def __init__(self, footage: Path, output: Path, settings: Settings) -> None:
         self.footage, self.output, self.settings = footage, output.resolve(), settings
         self._records = list(_records(self.output))
         self._digests = {stamp: digest for record in self._records for stamp, digest in record.digests.items()}
+        self._stamps: dict[str, str] = {}
         if not self._digests:
             _ = self.plate  # it must be opened anyway, and may be refused before each of its files is looked at
         for name, folder in vars(settings.inputs).items():
             if folder and not Path(folder).is_dir():
                 raise BadInput(f"The --{name.replace('_', '-')} folder {folder} does not exist.", "Check its path.")
-        self.inputs = {name: self._input(name, path) for name, path in paths_of(footage, settings).items()}
+        paths = paths_of(footage, settings)
+        self._stamps = {name: self._stamp(name, path) for name, path in paths.items()}
+        self.inputs = {name: self._input(name, path) for name, path in paths.items()}
         self.models = catalog.present(settings)
 
     @cached_property
     def plate(self) -> Plate:
         from platelock.formats.plate import open_plate
 
-        plate = open_plate(self.footage, self.settings.footage)
+        memo = jobs_folder(self.output) / self._stamps[FOOTAGE] if self._stamps else None  # spares each task a scan
+        plate = open_plate(self.footage, self.settings.footage, memo)
         plate.select(self.settings.footage.frames)
         return plate
 
@@ -112,7 +116,7 @@ class Request:
                 raise replaced(each.path)
 
     def _input(self, name: str, path: Path) -> Input:
-        stamp = self._stamp(name, path)
+        stamp = self._stamps[name]
         if stamp in self._digests:
             return Input(path, stamp, self._digests[stamp])
         if name == FOOTAGE:
