@@ -96,9 +96,8 @@ def fine_detail(image: np.ndarray) -> np.ndarray:
     """(H, W) uint8: texture at an even contrast, which light and shade leave as it is."""
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32)
     detail = cv2.GaussianBlur(grey, (3, 3), 0.6) - cv2.GaussianBlur(grey, (7, 7), 1.5)
-    return (
-        (NO_DETAIL + 30 * detail / (cv2.blur(np.abs(detail), (5, 5)) + 2.5)).clip(_LEAST_DETAIL, 255).astype(np.uint8)
-    )
+    contrast = cv2.blur(np.abs(detail), (5, 5)) + 2.5
+    return (NO_DETAIL + 30 * detail / contrast).clip(_LEAST_DETAIL, 255).astype(np.uint8)
 
 
 def _descriptor(picture: Picture, gain: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from platelock.core.depth.arrays import sample
 from platelock.core.depth.rig import size_for
 from platelock.core.depth.view import pixel_grid
 from platelock.core.flow import dis_flow
-from platelock.core.movers.detection import around, box_of
+from platelock.core.movers.detection import around, box_of, without_specks
 
 _FLOW_PIXELS = (12_000, 60_000)  # for one mover, at least and at most
 _FAR = 4  # in log odds, the most that a carried mask counts
@@ -58,7 +58,7 @@ def masks_between(
             unit = min(2 * blur, np.sqrt(either.sum()) / 20 + 0.5)  # less for a small mover, or its neck would go
             # A smear of flow is thin and made one way only, so it lies deeper outside one mask than inside the other.
             inside = (1 - late) * _depth_inside(sides[0], unit) + late * _depth_inside(sides[1], unit)
-            score = cv2.GaussianBlur(inside + odds[_bin(image[region])], (0, 0), unit / 2)
+            score = without_specks(cv2.GaussianBlur(inside + odds[_bin(image[region])], (0, 0), unit / 2))
             labels[region][score > best[region]] = label
             best[region] = np.maximum(best[region], score)
         yield index, labels

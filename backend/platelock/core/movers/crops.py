@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from itertools import combinations
 
-import cv2
 import numpy as np
 
-from platelock.core.movers.detection import around
+from platelock.core.movers.detection import around, without_specks
 
 # An image, (N, 4) boxes and the share of the segmenter's usual pixels to spend, to (N, H, W) logits.
 Cutter = Callable[[np.ndarray, np.ndarray, float], np.ndarray]
@@ -27,7 +26,9 @@ def cut_in_crops(cut: Cutter, image: np.ndarray, boxes: np.ndarray) -> np.ndarra
         local = boxes[group] - [columns.start, rows.start] * 2
         found = cut(image[rows, columns], local, 1 if len(groups) == 1 else _SHARE)
         for number, logit, box in zip(group, found, local, strict=True):
-            logits[number, rows, columns] = np.where((logit > 0) & ~_main_parts(logit > 0, box), -1, logit)
+            near = np.zeros(logit.shape, bool)
+            near[around(box, 0.15 * (box[2:] - box[:2]).max(), near.shape)] = True
+            logits[number, rows, columns] = without_specks(np.where(near, logit, logit.clip(max=-1)))
     return logits
 
 
@@ -48,13 +49,3 @@ def _groups(boxes: np.ndarray, shape: tuple[int, ...]) -> list[list[int]]:
 def _crop(boxes: np.ndarray, shape: tuple[int, ...]) -> tuple[slice, slice]:
     union = np.r_[boxes[:, :2].min(0), boxes[:, 2:].max(0)]
     return around(union, 0.15 * (boxes[:, 2:] - boxes[:, :2]).max() + 8, shape)
-
-
-def _main_parts(mask: np.ndarray, box: np.ndarray) -> np.ndarray:
-    """The mask without specks, and without what lies well outside its box."""
-    near = np.zeros_like(mask, np.uint8)
-    region = around(box, 0.15 * (box[2:] - box[:2]).max(), mask.shape)
-    near[region] = mask[region]
-    count, parts = cv2.connectedComponents(cv2.dilate(near, np.ones((5, 5))))
-    areas = np.bincount(parts[near > 0], minlength=count)
-    return (areas > 0.06 * areas.sum())[parts]

@@ -1,9 +1,10 @@
-"""What a detector reports."""
+"""What a detector reports, and the boxes of masks."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 _ANIMALS = ("bird", "cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe")
@@ -51,3 +52,11 @@ def distinct(detections: list[Detection]) -> list[Detection]:
 def every(step: int, span: range) -> set[int]:
     """Frames about that far apart, from the span's first to its last."""
     return {*range(span.start, span.stop - step // 2, step), span[0], span[-1]}
+
+
+def without_specks(logit: np.ndarray) -> np.ndarray:
+    """Negative on the parts of a mask that are small and lie apart."""
+    mask = logit > 0
+    count, parts = cv2.connectedComponents(cv2.dilate(mask.view(np.uint8), np.ones((3, 3))))
+    areas = np.bincount(parts[mask], minlength=count)
+    return logit if count <= 2 else np.where(mask & (areas < 0.04 * areas.sum())[parts], -1, logit)

@@ -13,7 +13,7 @@ import numpy as np
 
 from platelock.core.movers.carry import Images, carry, likeness, masks_between
 from platelock.core.movers.crops import Cutter, cut_in_crops
-from platelock.core.movers.detection import BY_HAND, Detection, around, box_of, box_overlap
+from platelock.core.movers.detection import BY_HAND, Detection, around, box_of, box_overlap, without_specks
 from platelock.core.parallel import in_threads
 
 # What is seen on a frame, or None if nobody looked. It is told whether something stirred at the last look.
@@ -132,16 +132,19 @@ class Follower:
         """Bring these movers from the source frame to this one, and start new ones. Returns those still in view."""
         if not movers and not found:
             return []
-        labels = self.labels[index]
-        labels = labels * ~np.isin(labels, [mover.label for mover in movers])
-        carried = carry(self.labels[source], self.images, source, index) if movers else np.zeros_like(labels)
+        ours, labels, earlier = [mover.label for mover in movers], self.labels[index], self.labels[source]
+        labels, carried = (
+            labels * ~np.isin(labels, ours),
+            carry(earlier * np.isin(earlier, ours), self.images, source, index),
+        )
         masks = [(carried == mover.label) & (labels == 0) for mover in movers]
         known = [(mover, mask) for mover, mask in zip(movers, masks, strict=True) if mask.sum() >= _SMALLEST_PX]
-        image, example, taken = self.images[index], (self.images[source], self.labels[source]), labels | carried
+        image, example, taken = self.images[index], (self.images[source], earlier), labels | carried
         likenesses = [likeness(image, example, mover.label, box_of(mask)) for mover, mask in known]
         boxes = [_prompt(mask, alike * (taken == 0)) for (_, mask), alike in zip(known, likenesses, strict=True)]
         sightings, fresh = _match(found or [], boxes, taken)
-        fresh = sorted(fresh, key=lambda each: -np.prod(each.box[2:] - each.box[:2]))[: _MOST_AT_ONCE - len(known)]
+        fresh = sorted(fresh, key=lambda each: -np.prod(each.box[2:] - each.box[:2]))
+        fresh = fresh[: max(_MOST_AT_ONCE - len(known), 0)]
         if not known and not fresh:
             return []
         logits = cut_in_crops(self.cut, image, np.array(boxes + [each.box for each in fresh]))
@@ -254,7 +257,7 @@ def _match(
 def _weighed(logit: np.ndarray, habit: np.ndarray, alike: np.ndarray) -> np.ndarray:
     """Where the segmenter is unsure, the mask stays as it was. Where flow and colour agree, they can overrule it."""
     both = np.maximum(np.minimum(7 * habit, alike), 0) + 0.5 * np.minimum(np.maximum(7 * habit, alike), 0)
-    return logit.clip(-_SUREST, _SUREST) + _HABIT * habit + 1.5 * both
+    return without_specks(logit.clip(-_SUREST, _SUREST) + _HABIT * habit + 1.5 * both)
 
 
 def _prompt(mask: np.ndarray, alike: np.ndarray) -> np.ndarray:
