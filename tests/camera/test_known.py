@@ -8,6 +8,14 @@ import pytest
 
 from platelock.contract.errors import BadInput
 from platelock.contract.lens import project
+from support.scene import Scene
+
+
+class Overhead(Scene):
+    def T_world_camera(self, index):
+        T = super().T_world_camera(index)
+        T[..., :3, :3], T[..., 2, 3] = np.diag([1, -1, -1]), 3
+        return T
 
 
 def test_a_known_lens_and_height_give_that_lens_and_metres(solved, handheld):
@@ -22,6 +30,14 @@ def test_a_mistyped_lens_is_kept_but_not_called_good_and_invents_no_zoom(solved,
     result = solved(handheld.images, camera__focal_mm=50)
     assert result.focal_px == pytest.approx(50 / 36 * 320) and result.shot.verdict.startswith("Rough")
     assert float(re.search(r"fits ([\d.]+) mm", result.shot.notes[0])[1]) == pytest.approx(handheld.focal_mm, abs=1)
+
+
+def test_a_camera_that_looks_straight_down_finds_the_floor_when_told_so(solved):
+    scene = Overhead(frames=12, samples=1)
+    assert not solved(scene.images, camera__focal_mm=30).shot.floor_found
+    result = solved(scene.images, camera__focal_mm=30, world__top_down=True, world__camera_height_m=3.0)
+    assert result.shot.floor_found and result.tilt_deg(scene) < 1
+    assert result.metres_per_unit(scene) == pytest.approx(1, abs=0.02)
 
 
 def test_a_known_speed_gives_metres(solved, handheld):

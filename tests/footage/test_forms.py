@@ -7,7 +7,7 @@ import pytest
 
 from platelock.contract.progress import Progress
 from platelock.contract.settings.footage import FootageSettings
-from platelock.formats.plate import open_plate
+from platelock.formats.plate import open_plate, timeline
 from platelock.formats.proxy import Proxy
 from platelock.stages import footage
 from support import forms
@@ -118,6 +118,13 @@ def test_the_fingerprint_follows_the_content_and_not_the_path(tmp_path):
     assert open_plate(shutil.copytree(tmp_path / "a", tmp_path / "b"), FootageSettings()).fingerprint == first
     images[1][90, 160] += 1
     assert fingerprint(tmp_path / "a", images) != first
+
+
+def test_a_remembered_timeline_spares_reading_the_movie_again(footage_in, tmp_path, monkeypatch):
+    first = open_plate(footage_in("variable rate"), FootageSettings(), tmp_path / "memo")
+    monkeypatch.delattr(timeline, "_scanned")
+    second = open_plate(footage_in("variable rate"), FootageSettings(), tmp_path / "memo")
+    assert second.fps == first.fps and np.array_equal(list(second.frames()), list(first.frames()))
 
 
 def test_settings_override_what_the_file_says(footage_in):

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from platelock.core.sfm import bundle, patches
 from platelock.core.sfm.bundle import Unknowns, adjust, move_frames, move_points
-from platelock.core.sfm.floor import find_floor
+from platelock.core.sfm.floor import find_floor, spins
 from platelock.core.sfm.jacobians import TRAVEL, TURN, ZOOM, differentiate
 from platelock.core.sfm.observations import Observations, median_by
 from platelock.core.sfm.place import refine_poses, triangulate
@@ -112,6 +112,11 @@ def test_a_lone_wall_is_no_floor(seed):
     points = np.random.default_rng(seed).uniform((-2, 2.99, 0.3), (2, 3.01, 3), (500, 3))
     R_camera_world, centres = Rotation.from_euler("x", [[90]], degrees=True).as_matrix(), np.array([[0, 0, 1.6]])
     assert find_floor(points, np.linalg.norm(points - centres, axis=1), R_camera_world, centres) is None
+
+
+def test_only_a_turn_about_the_lens_axis_suggests_a_view_from_above():
+    rolling, panning = (Rotation.from_euler(axis, [[0], [15], [30]], degrees=True).as_matrix() for axis in "zy")
+    assert spins(rolling) and not spins(panning) and not spins(rolling[:2])
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.floats(-9, 9))))

@@ -40,6 +40,7 @@ class CameraSettings:
 @dataclass(frozen=True)
 class WorldSettings:
     level: bool = setting(True, "Find the floor, and level the world on it.")
+    top_down: bool = setting(False, "The camera looks straight down, so what faces it is the floor and not a wall.")
     camera_height_m: float = setting(
         0.0,
         "The camera's height above the floor on the first frame, if known.",

@@ -9,7 +9,8 @@ from platelock.core.sfm.scene import unit
 _TRIALS, _FITTED = 1500, 20
 _MOST_POINTS = 3000
 _THICKNESS = 0.01  # of a point's distance from its camera
-_LEAST_SHARE = 0.04  # of the points
+_LEAST_SHARE, _LEAST_FROM_ABOVE = 0.04, 0.25  # of the points
+_SPIN = np.radians(20)
 
 
 def camera_up(R_camera_world: np.ndarray) -> np.ndarray:
@@ -18,8 +19,19 @@ def camera_up(R_camera_world: np.ndarray) -> np.ndarray:
     return unit(np.linalg.solve(right.T @ right / len(right) + 0.003 * np.eye(3), top))
 
 
+def up_from_above(R_camera_world: np.ndarray) -> np.ndarray:
+    """For a camera that looks straight down."""
+    return unit(-R_camera_world[:, 2].mean(0))
+
+
+def spins(R_camera_world: np.ndarray) -> bool:
+    """Whether it turns mostly about its own axis, as one does over a floor and hardly ever before a wall."""
+    sideways, _, ahead = np.linalg.norm(np.ptp(R_camera_world, axis=0), axis=1)
+    return bool(sideways > max(_SPIN, 2 * ahead))
+
+
 def find_floor(
-    points: np.ndarray, distances: np.ndarray, R_camera_world: np.ndarray, centres: np.ndarray
+    points: np.ndarray, distances: np.ndarray, R_camera_world: np.ndarray, centres: np.ndarray, from_above: bool = False
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """The upward normal and one point of a roughly level plane that many points lie on and few lie under."""
     if len(points) < 20:
@@ -27,16 +39,16 @@ def find_floor(
     rng = np.random.default_rng(0)
     some = rng.permutation(len(points))[:_MOST_POINTS]
     points, tolerance = points[some], _THICKNESS * distances[some]
-    up, right = camera_up(R_camera_world), R_camera_world[:, 0]
+    up, right = (up_from_above if from_above else camera_up)(R_camera_world), R_camera_world[:, 0]
 
     def merit(normals: np.ndarray, through: np.ndarray) -> np.ndarray:
         offsets = (normals * through).sum(1)[:, None]
         heights = (normals @ points.T - offsets) / tolerance
         on, under = (np.abs(heights) < 1).mean(1), (heights < -4).mean(1)
-        # A wall that fills the picture and a floor shot from straight above look alike, so neither counts.
+        # A wall that fills the picture and a floor seen from above look alike, so only `up` tells them apart.
         level = (normals @ up > np.where(on > 0.5, 0.25, 0.6)) & (np.abs(normals @ right.T).mean(1) < 0.4)
         above = (normals @ centres.T > offsets).mean(1) > 0.95
-        return np.where(level & above & (on > _LEAST_SHARE), on - 2 * under, 0)
+        return np.where(level & above & (on > (_LEAST_FROM_ABOVE if from_above else _LEAST_SHARE)), on - 2 * under, 0)
 
     # A floor may be a small part of the points, so most trials draw on the lowest ones.
     by_height = np.argsort(points @ up)

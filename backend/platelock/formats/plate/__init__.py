@@ -19,7 +19,8 @@ __all__ = ["MOVIE_SUFFIXES", "Plate", "open_plate"]
 MOVIE_SUFFIXES = {".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".mts", ".mxf", ".ts", ".webm", ".wmv"}
 
 
-def open_plate(footage: Path, settings: FootageSettings) -> Plate:
+def open_plate(footage: Path, settings: FootageSettings, memo: Path | None = None) -> Plate:
+    """`memo` keeps a movie's timeline, which takes reading the whole file. Its name must change with the file."""
     if settings.frames.strip():
         parse_frames(settings.frames)
     if not footage.parent.is_dir() or not (footage.exists() or footage.suffix.lower() in SUFFIXES):
@@ -32,7 +33,7 @@ def open_plate(footage: Path, settings: FootageSettings) -> Plate:
     elif footage.stat().st_size == 0:
         raise BadInput(f"{footage} is empty.", "Copy or export it again.")
     else:
-        plate = Video.open(footage, settings)
+        plate = Video.open(footage, settings, memo)
     return replace(
         plate,
         fps=frame_rate(max(settings.fps, 0.001)) if settings.fps else plate.fps,

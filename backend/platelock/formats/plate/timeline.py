@@ -11,6 +11,8 @@ import av
 import numpy as np
 from av.container import InputContainer
 
+from platelock.formats.checkpoint import Checkpoint
+from platelock.formats.journal import packed, unpacked
 from platelock.formats.plate.base import MAX_FRAMES, frame_rate
 from platelock.formats.plate.container import cut_short, not_video, opened
 
@@ -26,8 +28,23 @@ class Timeline:
     order: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # each packet's frame index, if each has one
 
 
-def scan(path: Path, container: InputContainer, stream: av.VideoStream) -> tuple[Timeline, av.VideoFrame]:
+def scan(
+    path: Path, container: InputContainer, stream: av.VideoStream, memo: Path | None
+) -> tuple[Timeline, av.VideoFrame]:
     """The timeline, and the first frame: only that one is decoded."""
+    if memo is None:
+        return _scanned(path, container, stream)
+    record = Checkpoint(memo.parent, memo.name)
+    with suppress(OSError):
+        if (arrays := record.load()) is not None:
+            return unpacked(Timeline, arrays), next(container.decode(stream))
+    timeline, first = _scanned(path, container, stream)
+    with suppress(OSError):  # the folder may not be there yet, and other tasks may be writing the same
+        record.save(**packed(timeline))
+    return timeline, first
+
+
+def _scanned(path: Path, container: InputContainer, stream: av.VideoStream) -> tuple[Timeline, av.VideoFrame]:
     first, packets, hidden = None, [], False
     for packet in container.demux(stream):
         if packet.is_corrupt:

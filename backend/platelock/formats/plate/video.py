@@ -50,7 +50,7 @@ class Video(Plate):
     stamps: Stamps
 
     @classmethod
-    def open(cls, path: Path, settings: FootageSettings) -> Video:
+    def open(cls, path: Path, settings: FootageSettings, memo: Path | None) -> Video:
         stamps = Stamps([path])
         try:
             with opened(path, "SLICE") as (container, stream):
@@ -58,7 +58,7 @@ class Video(Plate):
                 if not settings.frames.strip():
                     check_length(least_count(path, container, stream), path)
                 check_whole(path, stream)
-                timeline, first = scan(path, container, stream)
+                timeline, first = scan(path, container, stream, memo)
                 if container.format.name == "mpegts" and not settings.frames.strip():
                     _check_ending(path, timeline)
                 orientation = _orientation(first)

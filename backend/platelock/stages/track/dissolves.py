@@ -28,6 +28,7 @@ _IN_VIEW, _FEWEST = 0.5, 30  # the share and the number of its features that a f
 _MOST_GROWTH = 1.5
 _SAMPLE = 100  # tracks
 _SAME_LOOK = 0.85  # correlation
+_BY_CHANCE = (3, 6)  # the fewest and the most tracks that may find a look-alike in another shot
 _IN_PLACE = 0.06  # of the picture's long side
 _FAINT_ENDS = 0.35  # of a dissolve's middle, on each side
 
@@ -71,9 +72,15 @@ class _Views:
         last = reached[bisect_left(reached, True, hi=len(reached) - 1, key=lambda frame: self._unlike(first, frame))]
         earlier = range(last - 1, first - 1, -1)
         first = earlier[bisect_left(earlier, True, hi=len(earlier) - 1, key=lambda frame: self._unlike(frame, last))]
-        # Blur, or something that passes the lens, gives the picture back.
-        wider = [(max(first - out, 0), min(last + out, len(self._pictures) - 1)) for out in (0, 3, 9)]
-        return (first, last) if all(self._unlike(*pair) and not self._matched(*pair) for pair in wider) else None
+        end, length = len(self._pictures) - 1, last - first
+        # Blur, or something that passes the lens, gives the picture back, and plainly so.
+        wider = [(max(first - out, 0), min(last + out, end)) for out in (0, 3, 9)]
+        if not all(self._unlike(*pair, doubt=2) and not self._matched(*pair) for pair in wider):
+            return None
+        # Noise, smoke and water never stop changing.
+        sides = [(max(first - length, 0), first), (last, min(last + length, end))]
+        calm = [self._same_look(a, b)[0] >= MIN_LINK for a, b in sides if b - a > length / 2]
+        return (first, last) if any(calm) or not calm else None
 
     def _carry(self, a: int, b: int) -> np.ndarray:
         """(2, 3) from one frame's pixels to the other's."""
@@ -86,23 +93,31 @@ class _Views:
         joined = self._breaks[a] == self._breaks[b] and np.hypot(*carry[0, :2]) < _MOST_GROWTH
         return bool(joined and inside >= max(_FEWEST, _IN_VIEW * len(xy)))
 
-    def _unlike(self, a: int, b: int) -> bool:
-        """By the patches of the tracks that they share or, where blur has left few of those, by the whole picture."""
-        before, after, carry = self._pictures[a], self._pictures[b], self._carry(a, b)
+    def _same_look(self, a: int, b: int) -> tuple[int, int]:
+        """How many of a sample of the tracks that two frames share look the same in both, and the sample's size."""
         source, target = (each.xy[:: len(each) // _SAMPLE + 1] for each in self._seen.shared(a, b))
-        if len(source):
-            start = np.concatenate([np.tile(carry[:, :2], (len(target), 1, 1)), target[..., None]], axis=2)
-            warp, correlation = patches.align(patches.cut(before.smooth, source), after.smooth, start)
-            same = np.count_nonzero((correlation > _SAME_LOOK) & (np.linalg.norm(warp[:, :, 2] - target, axis=1) < 2))
-            if same > np.clip(0.2 * len(source), 1, 5):
-                return False
-        if len(source) >= _FEWEST:
+        if not len(source):
+            return 0, 0
+        start = np.concatenate([np.tile(self._carry(a, b)[:, :2], (len(target), 1, 1)), target[..., None]], axis=2)
+        warp, correlation = patches.align(
+            patches.cut(self._pictures[a].smooth, source), self._pictures[b].smooth, start
+        )
+        same = (correlation > _SAME_LOOK) & (np.linalg.norm(warp[:, :, 2] - target, axis=1) < 2)
+        return int(same.sum()), len(source)
+
+    def _unlike(self, a: int, b: int, doubt: float = 1.0) -> bool:
+        """By the tracks that they share or, where blur has left few of those, by the whole picture."""
+        same, shared = self._same_look(a, b)
+        if same > doubt * np.clip(0.25 * shared, *_BY_CHANCE):
+            return False
+        if shared >= _FEWEST:
             return True
+        before, after, carry = self._pictures[a], self._pictures[b], self._carry(a, b)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         x, y, width, height = cv2.boundingRect(cv2.warpAffine(after.usable, carry, self._size, flags=flags))
         aligned = cv2.warpAffine(after.grey, carry, self._size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-        shared = np.s_[y : y + height, x : x + width]
-        return not (width and look_alike(before.grey[shared], aligned[shared]))
+        both = np.s_[y : y + height, x : x + width]
+        return not (width and look_alike(before.grey[both], aligned[both]))
 
     def _matched(self, a: int, b: int) -> bool:
         """Whether descriptors find the same things where the tracks put them."""

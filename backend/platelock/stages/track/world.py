@@ -9,7 +9,7 @@ import numpy as np
 
 from platelock.contract.errors import BadInput
 from platelock.contract.settings.camera import WorldSettings
-from platelock.core.sfm.floor import camera_up, find_floor
+from platelock.core.sfm.floor import camera_up, find_floor, spins, up_from_above
 from platelock.core.sfm.observations import Observations
 from platelock.core.sfm.scene import Scene, unit
 from platelock.formats.proxy import Proxy
@@ -57,8 +57,10 @@ def place_in_world(
     scene = solution.scene
     R, centres = scene.R_camera_world[scene.posed], scene.centre[scene.posed]
     points, distances = _firm_points(scene, solution.kept)
-    floor = find_floor(points, distances, R, centres) if settings.level else None
-    up, levelled_by = (floor[0], "floor") if floor else _up_without_floor(scene, proxy, settings.level)
+    floor = find_floor(points, distances, R, centres, settings.top_down) if settings.level else None
+    if not floor and settings.level and spins(R):
+        floor = find_floor(points, distances, R, centres, from_above=True)
+    up, levelled_by = (floor[0], "floor") if floor else _up_without_floor(scene, proxy, settings)
 
     source, height_m = "assumed", settings.camera_height_m or EYE_HEIGHT_M
     if solution.motion != "free":
@@ -75,7 +77,10 @@ def place_in_world(
         scale = height_m / abs((centres[0] - floor[1]) @ up)
         source = "camera height" if settings.camera_height_m else source
     elif settings.camera_height_m:
-        raise BadInput("No floor was found to measure the camera's height from.", "Give --distance or --camera-speed.")
+        raise BadInput(
+            "No floor was found to measure the camera's height from.",
+            "Give --distance or --camera-speed; or, if it looks straight down, --set world.top_down=true.",
+        )
     else:
         scale = USUAL_DISTANCE_M * np.percentile(scene.nearness[solution.kept.track], 50).clip(1e-9)
 
@@ -86,10 +91,12 @@ def place_in_world(
     return levelled_by, source
 
 
-def _up_without_floor(scene: Scene, proxy: Proxy, level: bool) -> tuple[np.ndarray, str]:
+def _up_without_floor(scene: Scene, proxy: Proxy, settings: WorldSettings) -> tuple[np.ndarray, str]:
     R = scene.R_camera_world[scene.posed]
-    if not level:
+    if not settings.level:
         return -R[0, 1], "camera"
+    if settings.top_down:
+        return up_from_above(R), "camera"
     up = camera_up(R)
     if np.linalg.norm(np.ptp(R[:, 0], axis=0)) > _WIDE_PAN:
         return up, "pan"
