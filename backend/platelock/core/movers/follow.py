@@ -29,6 +29,7 @@ _HABIT = 1.5  # in logits
 _SUREST = 4.0
 _LIKE = 1.0  # mean log odds of colour
 _FORESEEN = 0.65  # a carried mask's overlap with the next cut, below which cuts come twice as often
+_YOUNG = 12  # frames
 _FILLED_AT_ONCE = 4  # spans between two cuts
 
 
@@ -47,6 +48,7 @@ class _Mover:
     proven_px: int  # its largest area at a sighting
     searches: int = 0
     misses: int = 0
+    newcomer: bool = False  # first seen on the last frame, and so with no later one to prove it on
     inherited: bool = False  # its label was in use before it
 
     def accepts(self, mask: np.ndarray, expected: np.ndarray, sightings: list[Detection], alike: np.ndarray) -> bool:
@@ -84,11 +86,12 @@ class Follower:
     def steps(self, span: range, find: Finder, searches: set[int], cut_every: int) -> list[Step]:
         """The work, in order. Masks are cut on the frames in `searches` and at that interval, and `find` is asked."""
         cuts = sorted({*span[::cut_every], span[-1], *searches, *(index for _, index, _ in self.loose_ends)})
-        gaps = list(pairwise(cuts))
+        gaps, lately = list(pairwise(cuts)), max((cut for cut in cuts if cut <= span[-1] - _YOUNG), default=span[0])
         return [
             *(partial(self._forwards, before, index, find) for before, index in [(cuts[0], cuts[0]), *gaps]),
-            partial(self._drop_doubtful, cuts),
-            *(partial(self._backwards, gap) for gap in reversed(gaps)),
+            *(partial(self._backwards, gap, newcomers=True) for gap in reversed(gaps) if gap[0] >= lately),
+            partial(self._drop_doubtful, cuts, lately),
+            *(partial(self._backwards, gap, newcomers=False) for gap in reversed(gaps)),
             *(partial(self._fill, gaps[at : at + _FILLED_AT_ONCE]) for at in range(0, len(gaps), _FILLED_AT_ONCE)),
             partial(self._join_attached, cuts),
         ]
@@ -121,9 +124,10 @@ class Follower:
             self._movers.append(_Mover(label, self.kinds[label], index, index, 0, area, inherited=True))
             self._alive += self._movers[-1:] if forwards else []
 
-    def _backwards(self, gap: tuple[int, int]) -> None:
+    def _backwards(self, gap: tuple[int, int], newcomers: bool) -> None:
+        movers = [mover for mover in self._movers if mover.newcomer == newcomers]
         for index, after in reversed(self._halves(gap)):
-            self._step(self._grown(index, after), after, index, None)
+            self._step(self._grown(movers, index, after), after, index, None)
 
     def _halves(self, gap: tuple[int, int]) -> list[tuple[int, int]]:
         return list(pairwise([gap[0], self._halved[gap[0]], gap[1]])) if gap[0] in self._halved else [gap]
@@ -133,10 +137,8 @@ class Follower:
         if not movers and not found:
             return []
         ours, labels, earlier = [mover.label for mover in movers], self.labels[index], self.labels[source]
-        labels, carried = (
-            labels * ~np.isin(labels, ours),
-            carry(earlier * np.isin(earlier, ours), self.images, source, index),
-        )
+        labels = labels * ~np.isin(labels, ours)
+        carried = carry(earlier * np.isin(earlier, ours), self.images, source, index)
         masks = [(carried == mover.label) & (labels == 0) for mover in movers]
         known = [(mover, mask) for mover, mask in zip(movers, masks, strict=True) if mask.sum() >= _SMALLEST_PX]
         image, example, taken = self.images[index], (self.images[source], earlier), labels | carried
@@ -152,7 +154,7 @@ class Follower:
         foreseen = []
         for (mover, expected), alike, seen, logit in zip(known, likenesses, sightings, logits, strict=False):
             habit = cv2.GaussianBlur(expected.astype(np.float32), (0, 0), 1.5) - 0.5
-            weighed = _weighed(logit, habit, alike)
+            weighed = _weighed(logit, habit, alike.clip(0) if seen else alike)  # a sighting may bring new colours
             mover.searches += found is not None
             agrees = mover.accepts((logit > 0) & (weighed > 0), expected, seen, alike)
             if not mover.is_lost:
@@ -174,10 +176,16 @@ class Follower:
         inherited, label = len(self.kinds) == MOST_MOVERS, new_label(self.kinds, found.kind)
         doubt = 2 if found.moving is not None else int(found.score < _CERTAIN)
         area *= 3 if found.score == BY_HAND else 1  # what stands still is never sighted, yet may come nearer
-        self._movers.append(_Mover(label, found.kind, index, index, doubt, area, inherited=inherited))
+        newcomer = doubt == 1 and index == len(self.images) - 1
+        self._movers.append(
+            _Mover(label, found.kind, index, index, doubt, area, newcomer=newcomer, inherited=inherited)
+        )
         return self._movers[-1]
 
-    def _drop_doubtful(self, cuts: Iterable[int]) -> None:
+    def _drop_doubtful(self, cuts: Iterable[int], lately: int) -> None:
+        """A newcomer is real if it came lately. What was there before would have been found before."""
+        for mover in self._movers:
+            mover.doubt, mover.newcomer = mover.doubt - (mover.newcomer and mover.first > lately), False
         doubtful = [mover for mover in self._movers if mover.doubt > 0]
         self._movers, self._alive = [replace(mover, misses=0) for mover in self._movers if mover.doubt <= 0], []
         for index in [*cuts, *self._halved.values()]:
@@ -189,12 +197,16 @@ class Follower:
         }:
             del self.kinds[label]
 
-    def _grown(self, index: int, after: int) -> list[_Mover]:
+    def _grown(self, movers: list[_Mover], index: int, after: int) -> list[_Mover]:
         """The movers that are new, or much larger, on the later frame: they may have been missed on this one."""
-        if not (present := [mover for mover in self._movers if mover.first <= after <= mover.last]):
+        if not (present := [mover for mover in movers if mover.first <= after <= mover.last]):
             return []
         here, later = (np.bincount(self.labels[each].ravel(), minlength=MOST_MOVERS + 1) for each in (index, after))
-        return [mover for mover in present if here[mover.label] < 0.8 * later[mover.label]]
+        # A mover's first cut, with no earlier mask to lean on, is its worst, and the next few only recover from it.
+        shares = [0.97 if index < mover.first + _YOUNG else 0.8 for mover in present]
+        return [
+            each for each, share in zip(present, shares, strict=True) if here[each.label] < share * later[each.label]
+        ]
 
     def _join_attached(self, cuts: list[int]) -> None:
         """A thing that nearly always touches another mover is carried by it, or part of it, and shares its depth."""

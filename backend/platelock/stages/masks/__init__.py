@@ -20,7 +20,7 @@ from platelock.stages.masks import windows
 from platelock.stages.masks.clicks import Click
 from platelock.stages.masks.moving import MovingThings
 
-VERSION = 12
+VERSION = 14
 _LEAST_SCORE = 0.8
 _LEAST_AREA = 0.001  # of the frame
 
@@ -29,8 +29,6 @@ def find_living(proxy: Proxy, span: range, segmenter: Segmenter, folder: Path, p
     """Masks of people and animals in one window. The vehicles are only listed, since most of them are parked."""
     settings, draft = segmenter.settings, DraftLabels(folder)
     searches = every(settings.detect_every, span)
-    if span.stop == len(proxy):  # what enters at the very end needs its second sighting too
-        searches.add(max(span[-1] - 2, span[0]))
 
     def blank() -> None:
         write_png(Labels(folder).path(span[0]), np.zeros(proxy.size[::-1], np.uint8))
