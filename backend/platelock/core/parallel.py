@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
+
+import cv2
 
 from platelock.contract.progress import Progress
 from platelock.core.threads import thread_limit
@@ -19,7 +20,7 @@ _MOST_THREADS = 16  # each holds a few frames' worth of memory
 
 def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `map`, in order, with only a few items under way at a time."""
-    threads = min(thread_limit() or os.cpu_count() or 1, _MOST_THREADS)
+    threads = min(thread_limit() or cv2.getNumberOfCPUs(), _MOST_THREADS)  # OpenCV heeds a container's share
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[R]] = deque()
         for item in items:

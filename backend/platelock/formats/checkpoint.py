@@ -35,7 +35,3 @@ class Checkpoint:
             np.savez(file, **arrays)
         self._draft.replace(self._path)
         self._next = time.monotonic() + max(_EVERY_S, (time.monotonic() - began) / _COST)
-
-    def discard(self) -> None:
-        self._path.unlink(missing_ok=True)
-        self._draft.unlink(missing_ok=True)

@@ -16,7 +16,8 @@ from platelock.formats.numbered import frame_name
 from platelock.stages.frames.movers import Movers
 from platelock.stages.frames.static import set_at
 
-VERSION = 5
+VERSION = 6
+_COVERED = 50.0  # of 255. A soft edge takes the mover's depth, since CG showing through an actor is the worse fault
 _MOVER_CONFIDENCE = 0.4
 _FILLED_CONFIDENCE = 0.15  # of depth that no second view confirms
 
@@ -43,7 +44,7 @@ def write_maps(
     sure = cv2.convertScaleAbs(weight, alpha=255 * (1 - _FILLED_CONFIDENCE), beta=255 * _FILLED_CONFIDENCE)
     confidence = cv2.resize(sure, size)
     if (in_front := movers.disparity(index)) is not None:
-        covered = cv2.compare(read_png(mattes / path_of("matte", number)), np.array(100.0), cv2.CMP_GT)
+        covered = cv2.compare(read_png(mattes / path_of("matte", number)), np.array(_COVERED), cv2.CMP_GT)
         x, y, width, height = cv2.boundingRect(covered)
         if width:
             box = np.s_[y : y + height, x : x + width]
