@@ -150,3 +150,8 @@ def test_a_slide_without_a_turn_says_that_its_focal_length_is_assumed(solved):
     result = solved(scene.images)
     assert (result.shot.motion, result.shot.focal_source) == ("free", "assumed")
     assert result.path_error_m(scene) < 0.01
+
+
+def test_a_draft_solves_the_same_shot_nearly_as_well(solved, handheld):
+    result = solved(handheld.images, quality="draft")
+    assert result.shot.motion == "free" and len(result.poses) == 24 and result.path_error_m(handheld) < 0.01

@@ -58,8 +58,7 @@ class Patches:
 
 def cut(image: np.ndarray, xy: np.ndarray) -> Patches:
     """The patches of a float32 image around (N, 2) points."""
-    warp = np.zeros((len(xy), 2, 3), np.float32)
-    warp[:, :, :2], warp[:, :, 2] = np.eye(2), xy
+    warp = _unturned(xy)
     side, size = 2 * RADIUS + 3, _GRID.shape[1]
     padded = _sample(image, warp, _PADDED_GRID).reshape(-1, side, side)
     template, length = _normalise(padded[:, 1:-1, 1:-1].reshape(-1, size))
@@ -96,6 +95,11 @@ def align(patches: Patches, image: np.ndarray, warp: np.ndarray) -> tuple[np.nda
     return warp, np.where(on_edge, 0, np.einsum("ns,ns->n", seen, patches.template))
 
 
+def contrast(image: np.ndarray, xy: np.ndarray) -> np.ndarray:
+    """(N,) the weighted standard deviation of the patch around each of (N, 2) points."""
+    return _normalise(_sample(image, _unturned(xy), _GRID))[1][:, 0]
+
+
 def whitening(patches: Patches, correlation: np.ndarray) -> np.ndarray:
     """(N, 2, 2) inverse square roots of the covariance of each patch's position."""
     shape = patches.warp[:, :, :2].astype(float)
@@ -107,6 +111,12 @@ def whitening(patches: Patches, correlation: np.ndarray) -> np.ndarray:
     a, b, c = covariance[:, 0, 0] + _BEST_SIGMA_PX**2, covariance[:, 0, 1], covariance[:, 1, 1] + _BEST_SIGMA_PX**2
     first, second = 1 / np.sqrt(a), 1 / np.sqrt(np.maximum(c - b * b / a, _BEST_SIGMA_PX**2))
     return np.stack([first, 0 * a, -b / a * second, second], -1).reshape(-1, 2, 2).astype(np.float32)
+
+
+def _unturned(xy: np.ndarray) -> np.ndarray:
+    warp = np.zeros((len(xy), 2, 3), np.float32)
+    warp[:, :, :2], warp[:, :, 2] = np.eye(2), xy
+    return warp
 
 
 def _roundness(matrices: np.ndarray) -> np.ndarray:

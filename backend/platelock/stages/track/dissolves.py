@@ -30,6 +30,7 @@ _SAMPLE = 100  # tracks
 _SAME_LOOK = 0.85  # correlation
 _BY_CHANCE = (3, 6)  # the fewest and the most tracks that may find a look-alike in another shot
 _IN_PLACE = 0.06  # of the picture's long side
+_FAINT = 0.85  # of a feature's contrast; the other shot's detail adds to the half that a dissolve leaves
 _FAINT_ENDS = 0.35  # of a dissolve's middle, on each side
 
 
@@ -77,6 +78,9 @@ class _Views:
         wider = [(max(first - out, 0), min(last + out, end)) for out in (0, 3, 9)]
         if not all(self._unlike(*pair, doubt=2) and not self._matched(*pair) for pair in wider):
             return None
+        # Moving round things changes their look too, but only a blend fades the features of both sides.
+        if self._faded(*wider[1]) > _FAINT:
+            return None
         # Noise, smoke and water never stop changing.
         sides = [(max(first - length, 0), first), (last, min(last + length, end))]
         calm = [self._same_look(a, b)[0] >= MIN_LINK for a, b in sides if b - a > length / 2]
@@ -99,9 +103,8 @@ class _Views:
         if not len(source):
             return 0, 0
         start = np.concatenate([np.tile(self._carry(a, b)[:, :2], (len(target), 1, 1)), target[..., None]], axis=2)
-        warp, correlation = patches.align(
-            patches.cut(self._pictures[a].smooth, source), self._pictures[b].smooth, start
-        )
+        known = patches.cut(self._pictures[a].smooth, source)
+        warp, correlation = patches.align(known, self._pictures[b].smooth, start)
         same = (correlation > _SAME_LOOK) & (np.linalg.norm(warp[:, :, 2] - target, axis=1) < 2)
         return int(same.sum()), len(source)
 
@@ -118,6 +121,16 @@ class _Views:
         aligned = cv2.warpAffine(after.grey, carry, self._size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
         both = np.s_[y : y + height, x : x + width]
         return not (width and look_alike(before.grey[both], aligned[both]))
+
+    def _faded(self, first: int, last: int) -> float:
+        """The share of their contrast that the features of both frames have half way between them."""
+        shares = []
+        for end in first, last:
+            own, later = self._seen.shared(end, (first + last) // 2)
+            if len(own):
+                full, left = (patches.contrast(self._pictures[each.frame[0]].smooth, each.xy) for each in (own, later))
+                shares.append(np.median(left / full))
+        return float(np.mean(shares)) if shares else 0.0
 
     def _matched(self, a: int, b: int) -> bool:
         """Whether descriptors find the same things where the tracks put them."""

@@ -21,6 +21,7 @@ from platelock.stages.track.pictures import Pictures
 from platelock.stages.track.solve import Tracked
 
 _STRETCH = 300  # frames; a longer shot shares out what this many would hold, between its keyframes
+_USUAL_GAP, _QUICK_GAP = 12, 24  # frames between keyframes
 _SHORT_LIVED = 1.5  # times the keyframes that the shot would have if its tracks lasted
 _FEWEST_BETWEEN = 150  # tracks on a frame
 
@@ -36,7 +37,7 @@ class _Stretch:
 def gather_tracks(pictures: Pictures, settings: CameraSettings, journal: Journal, progress: Progress) -> Tracked:
     size, numbers = pictures.proxy.size, pictures.proxy.numbers
     seen, keyframes, steps = _follow_all(pictures, settings, journal, progress.part(0, 0.8))
-    needed = len(numbers) / _longest_gap(len(numbers), settings) + 1
+    needed = len(numbers) / min(_longest_gap(len(numbers), settings), _QUICK_GAP) + 1
     if not settings.thorough and len(keyframes) > _SHORT_LIVED * needed:
         # Short cuts would bend or break a solve that hangs on short tracks.
         settings = replace(settings, thorough=True, features=max(settings.features, CameraSettings().features))
@@ -58,7 +59,7 @@ def gather_tracks(pictures: Pictures, settings: CameraSettings, journal: Journal
 
 def _longest_gap(count: int, settings: CameraSettings) -> int:
     """Keyframes that all share tracks cost the cube of their number, so a long, slow shot gets only a few dozen."""
-    usual = min(count // 24, 12) if settings.thorough else min(count // 12, 24)
+    usual = min(count // 24, _USUAL_GAP) if settings.thorough else min(count // 12, _QUICK_GAP)
     return 1 if settings.matching == "exhaustive" else max(1, usual, count // 32)
 
 
@@ -78,9 +79,8 @@ def _follow_all(
             keyframes, steps = choose_keyframes(kept, _longest_gap(count, settings)), picture_steps(kept, count)
             if count > _STRETCH:
                 share = max(settings.features * _STRETCH // count, _FEWEST_BETWEEN)
-                seen = seen[
-                    np.isin(seen.frame, [*keyframes, front.index]) | among_best(seen.centred(size), size, share)
-                ]
+                best = among_best(seen.centred(size), size, share)
+                seen = seen[best | np.isin(seen.frame, [*keyframes, front.index])]
         own = start.index + 1 if start.index else 0  # the stretch before holds the frame that they share
         return _Stretch(seen.between(own, count), keyframes, steps[own : front.index + 1], front)
 

@@ -57,6 +57,7 @@ class Solution:
     doubtful: bool = False  # a moving thing may have been taken for the set
     crowded: bool = False  # much of the picture does not fit this camera
     better_focal_px: float | None = None  # one that fits clearly better than the user's
+    start: tuple[Fit, Observations] | None = None  # the rough solve that this was refined from, and its few tracks
     better_aspect: float | None = None  # a factor on the pixels' width that fits clearly better
 
     @property
@@ -75,7 +76,12 @@ def solve(
         scene = Scene.empty(tracked.size, known_px or usual_px, tracked.frame_count, tracked.track_count)
         scene.posed[tracked.seen.frame] = True
         return _finish(Fit(scene, Unknowns(frame=())), "locked", False, *_hold_out(seen))
-    free = _solve_the_set(tracked, usual_px, False, settings, journal, progress.part(0, 0.5 if known_px else 1))
+    first = progress.part(0, 0.5 if known_px else 1)
+    free = _solve_the_set(tracked, usual_px, False, settings, journal, first)
+    if free and free.start and not free.crowded and settings.motion != "tripod":
+        fit, few = free.start
+        evidence = _evidence(tracked, few, usual_px, False, settings, journal, first.part(1, 1))
+        free = replace(free, better_aspect=journal.step(better_pixel_aspect, fit, evidence))
     if not known_px:
         return free
 
@@ -83,6 +89,8 @@ def solve(
     if free and not free.zooms and settings.zoom == "auto":
         settings = replace(settings, zoom="off")
     given = _solve_the_set(tracked, known_px, True, settings, journal, progress.part(0.5, 1))
+    if given and free and free.better_aspect:
+        return replace(given, better_aspect=free.better_aspect)
     if given and free and free.focal_solved and given.error_px > _CLEARLY_WORSE * free.error_px:
         better = float(np.exp(free.scene.lens[LOG_FOCAL]))
         return replace(given, better_focal_px=better if abs(better / known_px - 1) > 0.05 else None)
@@ -112,7 +120,7 @@ def _solve_the_set(
             solution = attempt(tracked.seen[~np.isin(tracked.seen.track, subject)], progress.part(0.95, 1)) or other
             cover = other_cover
     crowded = bool(np.percentile(cover, 75) > _CROWDED)
-    return replace(solution, doubtful=True, crowded=True, better_aspect=None) if crowded else solution
+    return replace(solution, doubtful=True, crowded=True) if crowded else solution
 
 
 def _solve_tracks(
@@ -122,11 +130,8 @@ def _solve_tracks(
     keyed = seen.on(tracked.keyframes).seen_at_least(2)
     if len(keyed) < 2 * MIN_POINTS:
         return None
-    blank = Scene.empty(tracked.size, focal_px, tracked.frame_count, tracked.track_count)
-    lens = (() if focal_known else (LOG_FOCAL,)) + (() if settings.distortion == "off" else (K1,))
-    unknowns = Unknowns(lens=lens, usual_log_focal=np.log(focal_px))
     few = thin(keyed, tracked.size, _TRACKS_PER_FRAME)
-    evidence = Evidence(blank, few, tracked.bridges, unknowns, settings, journal, lambda: progress.report(0.1))
+    evidence = _evidence(tracked, few, focal_px, focal_known, settings, journal, progress)
     fit, doubtful = journal.step(recognise, evidence)
     if fit is None or fit.scene.posed.sum() < 2:
         return None
@@ -138,14 +143,27 @@ def _solve_tracks(
         return _solve_tracks(
             tracked, focal_px, focal_known, replace(settings, motion="tripod", distortion="off"), journal, progress
         )
-    aspect = journal.step(better_pixel_aspect, fit, evidence) if settings.motion != "tripod" else None
+    start = Fit(fit.scene.copy(), fit.unknowns), few
     fit, focal_deviation = journal.step(refine, fit, seen, keyed, settings, journal, progress.part(0.4, 1))
     if not focal_known and (focal_deviation > _VAGUE_FOCAL or _keystone_px(fit.scene) < _LEAST_KEYSTONE_PX):
         return _solve_tracks(tracked, focal_px, True, settings, journal, progress.part(0.9, 1))
     motion = "free" if fit.unknowns.travels else "tripod"
-    return replace(
-        journal.step(_finish, fit, motion, not focal_known, seen, witnesses), doubtful=doubtful, better_aspect=aspect
-    )
+    return replace(journal.step(_finish, fit, motion, not focal_known, seen, witnesses), doubtful=doubtful, start=start)
+
+
+def _evidence(
+    tracked: Tracked,
+    few: Observations,
+    focal_px: float,
+    focal_known: bool,
+    settings: CameraSettings,
+    journal: Journal,
+    progress: Progress,
+) -> Evidence:
+    blank = Scene.empty(tracked.size, focal_px, tracked.frame_count, tracked.track_count)
+    lens = (() if focal_known else (LOG_FOCAL,)) + (() if settings.distortion == "off" else (K1,))
+    unknowns = Unknowns(lens=lens, usual_log_focal=np.log(focal_px))
+    return Evidence(blank, few, tracked.bridges, unknowns, settings, journal, lambda: progress.report(0.1))
 
 
 def _hold_out(seen: Observations) -> tuple[Observations, Observations]:
