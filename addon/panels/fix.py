@@ -78,10 +78,18 @@ class PLATELOCK_PT_settings(WithShot, bpy.types.Panel):
                 reset = header.operator("platelock.reset_settings", text="", icon="LOOP_BACK", emboss=False)
                 reset.prefix = f"{section}."
             for key in keys if body else ():
-                row = body.row()
-                # A long name fits only inside a number's own field, or after a tick box.
-                row.use_property_split = isinstance(DECLARATIONS[key].default, str)
-                row.prop(entry.settings, property_name(key))
+                _draw_setting(body.column(align=True), entry.settings, key)
+
+
+def _draw_setting(layout: Any, settings: Any, key: str) -> None:
+    declaration, name = DECLARATIONS[key], property_name(key)
+    # A long name fits only inside a number's own field, or after a tick box.
+    layout.use_property_split = isinstance(declaration.default, str)
+    layout.prop(settings, name)
+    used = declaration.default_for(settings.quality)
+    if used != declaration.default and not settings.is_property_set(name):  # a property has only one default
+        shown = ("on" if used else "off") if isinstance(used, bool) else used
+        layout.label(text=f"{settings.quality.title()} uses {shown}, unless you set it.", icon="INFO")
 
 
 CLASSES = (PLATELOCK_PT_fix, PLATELOCK_PT_night, PLATELOCK_PT_settings)

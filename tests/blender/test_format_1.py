@@ -83,6 +83,7 @@ def test_the_saved_scene_and_a_new_import_hold_the_whole_shot(blender, stored):
         assert clouds == [len(read_mesh(stored / "out/v001" / name)[0]) for name in ("dense.ply", "set.ply")]
         assert depth_vertices > 0.8 * 128 * 72
         assert "Good: 0.05 px." in panel and "not found" not in panel
+    assert "Draft uses 0, unless you set it." in opened[-1] and "Draft uses" not in imported[-1]
     assert given == {
         "quality": "draft",
         "device": "cpu",
