@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from platelock.cache import Entry
 from platelock.contract.progress import Progress
+from platelock.core.depth.rig import Rig, size_for
 from platelock.formats.layers import Labels
 from platelock.formats.side_input import SideInput
 from platelock.models.segmenter import Segmenter
@@ -17,6 +19,8 @@ from platelock.stages import masks
 from platelock.stages.masks import own, windows
 from platelock.stages.masks.clicks import read_clicks
 from platelock.stages.masks.moving import MovingThings
+
+_MOTION_PIXELS = 120_000  # at every quality: with fewer, a head is too small to be seen moving
 
 
 def mover_masks(job: Job, progress: Progress) -> Entry:
@@ -39,21 +43,24 @@ def all_movers(steps: Steps, progress: Progress) -> Entry:
     if settings.only_if_moving and settings.by_motion and not clicks:
         first = progress.part(0, 0.1)
         nobody = _living(replace(job, cache=replace(job.cache, task=None)), Segmenter(settings, ""), first.part(0, 0.1))
-        moving, motion = _motion(steps, "stirring", nobody, first.part(0.1, 1))
+        moving, motion = _motion(steps, "stirring", nobody, steps.rig, first.part(0.1, 1))
         if not moving.stirs(motion.folder):
             steps.models["masks"] = "none, since nothing was seen to move"
             return nobody
         progress = progress.part(0.1, 1)
     segmenter = Segmenter.choose(settings, job.settings.device, steps.kept_notes())
     steps.models["masks"] = segmenter.name
-    moving, motion = _motion(steps, "motion", _living(job, segmenter, progress.part(0, 0.6)), progress.part(0.6, 0.8))
+    living = _living(job, segmenter, progress.part(0, 0.6))
+    size = size_for(job.proxy.size, min(_MOTION_PIXELS, math.prod(job.proxy.size)), 8)
+    rig = steps.rig if size == steps.rig.size else replace(steps.rig, size=size)
+    moving, motion = _motion(steps, "motion", living, rig, progress.part(0.6, 0.8))
     build = partial(masks.add_moving, moving, motion.folder, segmenter, clicks)
     return steps.stage("movers", [motion.key, settings.clicks], build, progress.part(0.8, 1))
 
 
-def _motion(steps: Steps, name: str, living: Entry, progress: Progress) -> tuple[MovingThings, Entry]:
+def _motion(steps: Steps, name: str, living: Entry, rig: Rig, progress: Progress) -> tuple[MovingThings, Entry]:
     settings = steps.job.settings.masks
-    moving = MovingThings(steps.pictures(living), masks.read_vehicles(living.folder), settings)
+    moving = MovingThings(replace(steps.pictures(living), rig=rig), masks.read_vehicles(living.folder), settings)
     return moving, steps.spread(name, [living.key, settings.by_motion], moving.searches, moving.write, progress)
 
 
