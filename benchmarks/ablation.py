@@ -1,7 +1,8 @@
-"""What each ingredient does to depth: python benchmarks/ablation.py [--keep DIR] [ROW ...]
+"""What each ingredient does to depth: python benchmarks/ablation.py [--keep DIR] [--seeds N] [ROW ...]
 
-Every row is the paper's two losses plus one ingredient. Prints a Markdown table of abs_rel on each shot, and the
-geometric mean of its change from the first row. Needs the test footage in ../shared.
+Every row is the paper's two losses plus one ingredient. Prints a Markdown table of abs_rel on each shot, averaged
+over the seeds, and the geometric mean of its change from the first row, with that change's range.
+Needs the test footage in ../shared.
 """
 
 from __future__ import annotations
@@ -67,8 +68,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"of: {', '.join(ROWS)}")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the solves")
+    parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
-    print(f"| Ingredient | {' | '.join(SHOTS)} | Change | CPU s |\n|{' --- |' * (len(SHOTS) + 3)}")
+    print(f"| Ingredient | {' | '.join(SHOTS)} | Change | Over seeds | CPU s |\n|{' --- |' * (len(SHOTS) + 4)}")
     with TemporaryDirectory() as scratch:
         work = arguments.keep or Path(scratch)
         for name in SHOTS:  # fills the cache with all that comes before training, so that no row pays for it
@@ -76,13 +78,13 @@ def main() -> None:
         plain = None
         for row in dict.fromkeys([next(iter(ROWS)), *(arguments.rows or ROWS)]):
             started = time.process_time()
-            errors = np.array([abs_rel(name, ROWS[row], work) for name in SHOTS])
+            seeds = [ROWS[row] | {"seed": seed} for seed in range(arguments.seeds)]
+            errors = np.array([[abs_rel(name, training, work) for name in SHOTS] for training in seeds])
             plain = errors if plain is None else plain
-            change, seconds = np.expm1(np.log(errors / plain).mean()), time.process_time() - started
-            print(
-                f"| {row} | {' | '.join(f'{error:.4f}' for error in errors)} | {change:+.1%} | {seconds:.0f} |",
-                flush=True,
-            )
+            changes, seconds = np.expm1(np.log(errors / plain).mean(1)), (time.process_time() - started) / len(seeds)
+            cells = [row, *(f"{error:.4f}" for error in errors.mean(0)), f"{changes.mean():+.1%}"]
+            cells += [f"{changes.min():+.1%} to {changes.max():+.1%}", f"{seconds:.0f}"]
+            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from platelock.cache import Cache, Entry
+from platelock.contract.errors import UnsolvableShot
 from platelock.contract.progress import Progress
 from platelock.contract.settings import resolve
 from platelock.contract.settings.footage import FootageSettings
@@ -96,7 +97,8 @@ class Bench:
 
     def run(self, clip: Path, given: dict[str, Any], camera: Entry | None = None) -> Run:
         settings, progress, started = resolve(NO_MODELS | given), Progress(), time.process_time()
-        job = Job.decoded(open_plate(clip, settings.footage), settings, Cache(self.folder / "cache"), progress)
+        plate = open_plate(clip, settings.footage)
+        job = Job.decoded(plate, plate.fingerprint, settings, Cache(self.folder / "cache"), progress)
         job = adapt_to_light(job, progress)
         camera = camera or solve_camera(job, progress)
         shot, parts = solve_depth(job, camera, progress)
@@ -166,10 +168,14 @@ def thermal(benches: list[Bench], seeds: int) -> None:
             "thermal alone": (heat, {}),
             "colour, mostly black": (colour, {}),
             "with `--thermal`": (colour, beside | {"night_training.chroma": 0.0}),
-            "and the chroma task": (colour, beside | {"night_training.chroma": 0.3}),
+            "and the chroma task": (colour, beside | {"night_training.chroma": 0.1}),
         }
         for row, (clip, given) in rows.items():
-            run = bench.run(clip, given)
+            try:
+                run = bench.run(clip, given)
+            except UnsolvableShot:
+                _row(bench.name, row, "no camera", "", "")
+                continue
             _row(bench.name, row, f"{run.ate_cm:.2f}", f"{run.abs_rel:.4f}", f"{run.seconds:.0f}")
 
 

@@ -27,7 +27,8 @@ def adapted(tmp_path):
 
     def job_of(footage, given=None, progress=None, cache="cache"):
         settings, progress = resolve(given or {}), progress or Progress()
-        job = Job.decoded(open_plate(footage, settings.footage), settings, Cache(tmp_path / cache), Progress())
+        plate = open_plate(footage, settings.footage)
+        job = Job.decoded(plate, plate.fingerprint, settings, Cache(tmp_path / cache), Progress())
         return adapt_to_light(job, progress)
 
     return job_of

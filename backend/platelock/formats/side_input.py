@@ -56,6 +56,18 @@ class SideInput:
 
     def matte(self, index: int) -> np.ndarray:
         """Coverage from 0 to 1: the alpha where it is not solid, else the brightest colour channel."""
+        return self._lone_matte if self._is_lone else self._matte(index)
+
+    @cached_property
+    def _is_lone(self) -> bool:
+        """Whether one picture holds for every frame."""
+        return len(self.paths) == len(self.numbers) and len(set(self.paths.values())) == 1
+
+    @cached_property
+    def _lone_matte(self) -> np.ndarray:
+        return self._matte(0)
+
+    def _matte(self, index: int) -> np.ndarray:
         image = self._read(index)
         pixels = np.nan_to_num(unit_floats(image.pixels)).clip(0, 1)
         if "A" not in image.channels or len(image.channels) == 1:

@@ -31,7 +31,7 @@ def day_reference(night: Job, progress: Progress) -> Entry:
         plate = open_plate(Path(night.settings.night.day_reference), FootageSettings())
         numbers = plate.numbers[:_MOST_FRAMES]
         settings = resolve(_WITHOUT_MODELS | {"footage.frames": f"{numbers[0]}-{numbers[-1]}"})
-        job = Job.decoded(plate, settings, cache, progress.part(0, 0.05))
+        job = Job.decoded(plate, plate.fingerprint, settings, cache, progress.part(0, 0.05))
         camera = solve_camera(job, progress.part(0.05, 0.4))
         if Shot.load(camera.folder / "shot.json").motion != "free":
             raise BadInput("Its camera does not travel, so it shows no depth to learn from.")

@@ -31,11 +31,13 @@ class Job:
     notes: tuple[str, ...] = ()  # for the result
 
     @classmethod
-    def decoded(cls, plate: Plate, settings: Settings, cache: Cache, progress: Progress) -> Job:
+    def decoded(cls, plate: Plate, digest: str, settings: Settings, cache: Cache, progress: Progress) -> Job:
+        """`digest` stands for the plate's content."""
+
         def decode(folder: Path) -> None:
             footage.run(plate, settings.footage, folder, progress)
 
-        entry = cache.stage("footage", [footage.VERSION, plate.fingerprint, settings.footage], decode, progress)
+        entry = cache.stage("footage", [footage.VERSION, digest, settings.footage], decode, progress)
         return cls(settings, cache, plate, Proxy.open(entry.folder), entry.key)
 
     @property

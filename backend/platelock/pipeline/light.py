@@ -21,8 +21,10 @@ from platelock.formats.proxy import Proxy
 from platelock.pipeline.job import Job
 from platelock.stages import light
 from platelock.stages.light import thermal
+from platelock.stages.track.verdict import SeveralShots
 
 _MOSTLY = 0.5
+_FEW_WEAK = 0.05
 
 
 def adapt_to_light(job: Job, progress: Progress) -> Job:
@@ -47,24 +49,26 @@ def adapt_to_light(job: Job, progress: Progress) -> Job:
         job = replace(job, proxy_key=key_of(job.proxy_key, "masked"), glare=mattes)
     if settings.day_reference and not (job.untouched and job.settings.night_training.need_day):
         why = "no method under night_training that learns from it is on" if job.untouched else "the shot is not dark"
-        progress.note(f"The day reference is not used: {why}.")
+        job = replace(job, notes=(*job.notes, f"The day reference was not used: {why}."))
     return job
 
 
 def require_sure_camera(job: Job, shot: Shot) -> None:
     """In a mostly black shot, traffic and the camera's own lamp can fit a wrong camera roughly, but hardly well."""
-    flawless = shot.verdict.startswith("Good") and not any(frame.weak for frame in shot.frames)
-    if job.crushed > _MOSTLY and not flawless and job.settings.camera.motion != "locked":
+    sure = shot.verdict.startswith("Good") and np.mean([frame.weak for frame in shot.frames]) <= _FEW_WEAK
+    if job.crushed > _MOSTLY and not sure and job.settings.camera.motion != "locked":
         raise _too_dark(job)
 
 
 @contextmanager
 def darkness_named(job: Job) -> Iterator[None]:
-    """Whatever the tracker makes of a mostly black shot that it cannot solve, the cause is the dark."""
+    """Where one mostly black shot cannot be solved, the cause is the dark."""
     try:
         yield
     except UnsolvableShot as refusal:
-        raise (_too_dark(job) if job.crushed > _MOSTLY else refusal) from None
+        if job.crushed > _MOSTLY and not isinstance(refusal, SeveralShots):
+            raise _too_dark(job) from None
+        raise
 
 
 def _too_dark(job: Job) -> UnsolvableShot:

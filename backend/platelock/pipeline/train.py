@@ -26,8 +26,10 @@ def final_depth(job: Job, inputs: Inputs, input_keys: list[str], progress: Progr
     depends_on: list[Any] = [train.VERSION, input_keys, settings if settings.epochs else None]
     trained = inputs.start
     if settings.epochs and inputs.flow.pairs():
+        first = 0.5 if job.untouched and job.settings.night_training.need_day else 0
         if job.untouched:
-            inputs, depends_on = _at_night(job, inputs, depends_on, progress.part(0, 0))
+            inputs, depends_on = _at_night(job, inputs, depends_on, progress.part(0, first))
+        progress = progress.part(first, 1)
         passes = 2 if settings.below_ground_pass and rig.has_solid_floor else 1
         for done in range(passes):
             span = progress.part(0.85 * done / passes, 0.85 * (done + 1) / passes)

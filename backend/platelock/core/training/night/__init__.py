@@ -22,10 +22,15 @@ class NightObjective(Objective):
         self, network: Any, settings: TrainingSettings, night: NightTrainingSettings, size: tuple[int, int]
     ) -> None:
         super().__init__(network, settings)
-        self.night = night
-        self.mask, self.critic = StatisticsMask(size, night.statistics_mask), DepthCritic()
-        self.adaptation = FeatureAdaptation(network.encoder, network.widths)
-        self.separation, self.chroma = DomainSeparation(network.widths), ChromaTask(network.widths)
+        self.night, self.mask = night, StatisticsMask(size, night.statistics_mask)
+        if night.depth_discriminator:
+            self.critic = DepthCritic()
+        if night.feature_adaptation:
+            self.adaptation = FeatureAdaptation(network.encoder, network.widths)
+        if night.domain_separation:
+            self.separation = DomainSeparation(network.widths)
+        if night.chroma and network.thermal:
+            self.chroma = ChromaTask(network.widths)
 
     def forward(self, pairs: Pairs) -> Tensor:
         """Held-out pairs are judged by the daytime losses alone, since a critic's says nothing of progress."""
