@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
-from . import command, handlers, operators, overlay, panels, preferences, properties, tasks
+import sys
+
+# An update reloads the add-on's own modules, but not those of its wheels, and the two must match.
+for _name in [name for name in sys.modules if name.partition(".")[0] == "platelock"]:
+    del sys.modules[_name]
+
+from . import command, handlers, operators, overlay, panels, preferences, properties, tasks  # noqa: E402
 
 _MODULES = (preferences, properties, operators, panels, overlay, handlers, command)
 

@@ -9,7 +9,7 @@ import bpy
 
 from platelock.contract.settings import DECLARATIONS
 
-from .. import tasks
+from .. import tasks, widgets
 from ..settings import property_name
 from .base import Closed, Sidebar, split
 
@@ -61,6 +61,8 @@ class PLATELOCK_PT_night(WithShot, bpy.types.Panel):
             column = layout.column(align=True)
             column.label(text=label)
             column.prop(settings, name, text="", placeholder="A video, or a frame")
+        if settings.night_day_reference:
+            widgets.paragraph(layout, "Only methods that you turn on in All Settings > Night Training use it.", "INFO")
 
 
 class PLATELOCK_PT_settings(WithShot, bpy.types.Panel):
