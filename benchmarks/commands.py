@@ -17,7 +17,12 @@ from support.blender import interpreter
 
 _HELP_RUNS = 5
 _CHUNKS, _WORKERS = 4, 2
-_RUN_JOB = f"import pathlib, sys, support.farm; support.farm.run_job(pathlib.Path(sys.argv[1]), {_WORKERS})"
+_RUN_JOB = f"""
+import pathlib, sys
+sys.path.insert(0, {str(ROOT / "tests")!r})
+from support.farm import run_job
+run_job(pathlib.Path(sys.argv[1]), {_WORKERS})
+"""
 
 
 def solve(trial: Trial, *flags: str | Path) -> Row:
@@ -38,7 +43,7 @@ def farm(trial: Trial) -> Row:
     """Every task of the job, each a process of one thread. Writing the job is not counted."""
     trial.run([PLATELOCK, "farm", trial.plate, "-o", trial.scratch, "--chunks", str(_CHUNKS)])
     (job,) = trial.scratch.glob("farm/**/job.json")
-    cost = trial.run([sys.executable, "-c", _RUN_JOB, job], {"PYTHONPATH": str(ROOT / "tests")})
+    cost = trial.run([sys.executable, "-c", _RUN_JOB, job])
     return cost | {"detail": f"{_CHUNKS} chunks on {_WORKERS} workers"} | trial.judged(trial.scratch / "v001/shot.json")
 
 
