@@ -20,7 +20,7 @@ from measure import PLATELOCK, judge
 from support.farm import differences, run_job
 
 FIGURES = ["ate_cm", "abs_rel", "abs_rel_movers", "edge_f1", "instability_pct"]
-TOLERANCE = 1e-4
+TOLERANCE = 1e-3  # two threads and one round the training's sums differently
 
 
 def main() -> int:

@@ -22,10 +22,11 @@ from measure import PLATELOCK, SHARED, Cost, run
 
 from platelock.contract.shot import Shot
 from platelock.formats.exr import read_depth
+from platelock.stages.masks import windows
 
 SHORT = 200
 STEP = 20
-NOISE = 1.1  # two solves of one move under other grain differ by this much in instability
+NOISE = 1.1  # frames 1-200 and 401-600, each solved alone, differ by this much in instability
 
 
 def main() -> int:
@@ -51,9 +52,11 @@ def main() -> int:
     print(f"\nRatios: time {long.seconds / short.seconds:.1f}, CPU {slower:.1f}, memory {larger:.2f}")
     blocks = np.array_split(spans[1], arguments.frames // SHORT)
     print(f"Instability in each {SHORT} frames:", *(f"{np.median(block):.3f}" for block in blocks))
+    at_joins = across_joins(spans[1], arguments.frames)
+    print(f"Instability across the joins: {at_joins:.3f}")
     for stage, seconds in by_stage(long).items():
         print(f"{stage}: {by_stage(short)[stage]:.0f} s and {seconds:.0f} s")
-    shakier = np.median(spans[1]) > NOISE * np.median(spans[0])
+    shakier = at_joins > NOISE * np.median(spans[1]) or np.median(spans[1]) > NOISE * np.median(spans[0])
     return int(slower > 1.1 * arguments.frames / SHORT or larger > 1.3 or shakier)
 
 
@@ -69,6 +72,11 @@ def instability(shot_json: Path, plate: Path, frames: int) -> np.ndarray:
         return np.nanmedian(errors["instability_pct"])
 
     return np.array([of_span(start) for start in range(0, frames - judge.MIN_TRACK_LENGTH, STEP)])
+
+
+def across_joins(spans: np.ndarray, frames: int) -> float:
+    """The median over the spans that hold a join between two windows of masks, the only windows that a shot has."""
+    return float(np.median([spans[(window[0] - 1) // STEP] for window in windows.split(frames)[1:]]))
 
 
 def scale_drift(shot_json: Path) -> float:

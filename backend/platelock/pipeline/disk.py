@@ -11,6 +11,7 @@ from platelock.contract.errors import DiskFull, PlatelockError
 from platelock.contract.progress import Progress
 from platelock.contract.words import size_in_words
 from platelock.formats.colour import SRGB
+from platelock.formats.plate.video import Video
 from platelock.pipeline.claim import jobs_folder
 from platelock.pipeline.request import Request
 from platelock.stages.footage import analysis_size
@@ -50,7 +51,10 @@ def estimate(request: Request) -> float:
         frame += _MAPS_PER_PLATE_PIXEL * plate_pixels
         frame += _WORK_PER_DEPTH_PIXEL * depth_pixels * (1 if settings.training.epochs else 0.5)
     if plate.blender_obstacle(numbers[-1:]):
-        frame += (_PNG_PER_PLATE_PIXEL if plate.colorspace == SRGB else _EXR_PER_PLATE_PIXEL) * plate_pixels
+        if isinstance(plate, Video) and plate.only_mistimed(numbers):  # its stand-in is a copy
+            frame += 2 * plate.path.stat().st_size / len(plate.numbers)
+        else:
+            frame += (_PNG_PER_PLATE_PIXEL if plate.colorspace == SRGB else _EXR_PER_PLATE_PIXEL) * plate_pixels
     return frame * (len(numbers) + _FRAMES_WORTH)
 
 

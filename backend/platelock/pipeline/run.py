@@ -9,7 +9,6 @@ from pathlib import Path
 from platelock.cache import Cache, Entry, Task, TaskDone
 from platelock.contract.progress import CameraReady, Progress
 from platelock.contract.shot import Shot
-from platelock.formats.proxy import Proxy
 from platelock.pipeline.camera import early_shot, solve_camera
 from platelock.pipeline.claim import claimed
 from platelock.pipeline.disk import full_disk_named, require_space
@@ -18,7 +17,6 @@ from platelock.pipeline.light import adapt_to_light, darkness_named, require_sur
 from platelock.pipeline.plate import playable_plate
 from platelock.pipeline.request import FOOTAGE, Request
 from platelock.pipeline.result import publish_result
-from platelock.stages import footage as footage_stage
 
 _CAMERA_SHARE = 0.15  # of the time of a job with depth
 
@@ -34,7 +32,8 @@ def run(request: Request, progress: Progress, task: Task | None = None) -> Path:
 def _stages(request: Request, cache: Cache, progress: Progress) -> Path:
     with_depth = request.settings.until == "depth"
     first = progress.part(0, _CAMERA_SHARE if with_depth else 0.97)
-    job = _decoded(request, cache, first.part(0, 0.06, "Reading the footage"))
+    reading = first.part(0, 0.06, "Reading the footage")
+    job = Job.decoded(request.plate, request.inputs[FOOTAGE].digest, request.settings, cache, reading)
     job = adapt_to_light(job, first.part(0.06, 0.12, "Reading the footage"))
     with darkness_named(job):
         camera = solve_camera(job, first.part(0.12, 1, "Tracking features"))
@@ -58,14 +57,3 @@ def _stages(request: Request, cache: Cache, progress: Progress) -> Path:
     for note in shot.notes:
         progress.note(note)
     return publish_result(request, shot, camera, parts, progress.part(0.98, 1, "Publishing"))
-
-
-def _decoded(request: Request, cache: Cache, progress: Progress) -> Job:
-    plate, settings = request.plate, request.settings
-
-    def decode(folder: Path) -> None:
-        footage_stage.run(plate, settings.footage, folder, progress)
-
-    depends_on = [footage_stage.VERSION, request.inputs[FOOTAGE].digest, settings.footage]
-    entry = cache.stage("footage", depends_on, decode, progress)
-    return Job(settings, cache, plate, Proxy.open(entry.folder), entry.key)
