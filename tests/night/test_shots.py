@@ -112,9 +112,9 @@ def test_a_small_lit_set_in_the_black_still_solves(tmp_path):
     assert "Night handling" in shot.notes[0] and shot.motion == "free"
 
 
-def test_yard_night_meets_its_floors(shared, tmp_path):
+def test_yard_night_meets_its_floors_even_without_models_or_training(shared, tmp_path):
     footage = shared / "footage/yard-night"
-    result = solved(footage / "plate.mp4", tmp_path, {"quality": "draft"})
+    result = solved(footage / "plate.mp4", tmp_path)
     judge = [sys.executable, shared / "tools/score.py", result.folder / "shot.json", footage]
     figures = json.loads(subprocess.check_output(judge))
     assert figures["solved_pct"] == 100 and figures["ate_cm"] < 3 and figures["abs_rel"] < 0.15
