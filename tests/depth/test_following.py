@@ -91,6 +91,17 @@ def test_following_that_is_interrupted_after_every_few_steps_ends_the_same(tmp_p
     assert all((Labels(tmp_path / "killed")[index] == Labels(tmp_path / "whole")[index]).all() for index in range(41))
 
 
+@pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_bytes(bytes(90))])
+def test_following_starts_again_if_a_file_is_lost_behind_its_checkpoint(tmp_path, proxy, damage):
+    segmenter, labels = ByColour(MaskSettings(), "cpu"), Labels(made(tmp_path / "masks"))
+    masks.find_living(proxy, range(9), segmenter, labels.folder, Progress())
+    whole = labels[3]
+    damage(labels.path(3))
+    Checkpoint(labels.folder, "labels").save(state=Checkpoint(labels.folder, "labels").load()["state"])
+    masks.find_living(proxy, range(9), segmenter, labels.folder, Progress())
+    assert whole.any() and (labels[3] == whole).all()
+
+
 def test_a_small_mover_is_carried_by_more_than_its_own_width():
     images = [cv2.resize(frame(x, 2), None, fx=4, fy=4, interpolation=cv2.INTER_NEAREST) for x in (40, 45, 50)]
     carried = carry(np.uint8(red(images[0])), images, 0, 2) > 0

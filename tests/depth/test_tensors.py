@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 import torch
 
+from platelock.core.depth.arrays import largest, least
 from platelock.core.depth.edges import to_plate_size
 from platelock.core.depth.finish import agree
 from platelock.core.depth.fuse import Surface, blend, support, with_borrowed
 from platelock.core.depth.sweep import Picture, sweep
 from platelock.core.depth.view import View
 from platelock.models import accelerator
+from platelock.models.runtime import in_batches
 from support.depth import solve_from_truth
 from support.scene import Scene
 
@@ -55,6 +57,12 @@ def test_tensors_give_what_arrays_give(calls, name):
         assert np.isclose(ours, theirs, rtol=0.02, atol=0.05 * ours.std()).mean() > 0.95
 
 
+def test_steps_in_depth_are_put_in_the_same_places(calls):
+    (ours,), (theirs,) = calls["enlarge"](accelerator.on_host), calls["enlarge"](ON_TENSORS)
+    at_steps = largest(ours, 2) > 1.2 * least(ours, 2)
+    assert np.isclose(ours, theirs, rtol=0.01)[at_steps].mean() > 0.99
+
+
 @pytest.mark.parametrize("name", ["sweep", "support", "borrow", "agree", "blend"])
 def test_nothing_is_left_on_the_host_or_read_back_before_the_end(calls, name):
     """The meta device holds no values, so either would fail sooner, and inside the function."""
@@ -77,6 +85,17 @@ def test_a_call_that_does_not_fit_on_the_device_runs_on_the_host():
         return 2 * values
 
     assert ON_TENSORS(double, np.arange(3)).tolist() == [0, 2, 4]
+
+
+def test_a_batch_that_does_not_fit_is_halved_until_it_does():
+    def work(items, most=2):
+        if len(items) > most:
+            raise torch.OutOfMemoryError
+        return [2 * item for item in items]
+
+    assert in_batches(work, range(7)) == [0, 2, 4, 6, 8, 10, 12]
+    with pytest.raises(torch.OutOfMemoryError):
+        in_batches(partial(work, most=0), range(7))
 
 
 def test_a_whole_shot_on_tensors_is_as_right_as_on_arrays(tmp_path, scene, monkeypatch):

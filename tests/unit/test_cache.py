@@ -10,6 +10,7 @@ from platelock.contract.progress import Progress
 from platelock.contract.settings import resolve
 from platelock.contract.words import frame_list
 from platelock.formats.checkpoint import Checkpoint
+from platelock.formats.proxy import Proxy
 
 
 @pytest.fixture
@@ -102,6 +103,18 @@ def test_a_damaged_checkpoint_never_gives_other_values(tmp_path_factory, at, cut
     path.write_bytes(content[:at] if cut else content)
     state = Checkpoint(folder, "state").load()
     assert state is None or state["values"].tolist() == list(range(30))
+
+
+def test_a_proxy_resumes_before_its_first_damaged_frame(tmp_path):
+    images = np.random.default_rng(0).integers(255, size=(5, 4, 6, 3), dtype=np.uint8)
+    Proxy.write(tmp_path, images, (6, 4), 1)
+    assert Proxy.written(tmp_path, (6, 4)) == 5
+    with (tmp_path / "frames.rgb").open("r+b") as file:
+        file.seek(2 * images[0].nbytes + 7)
+        file.write(bytes(9))
+    assert Proxy.written(tmp_path, (6, 4)) == 2
+    assert (np.array(list(Proxy.write(tmp_path, images[2:], (6, 4), 1, kept=2))) == images).all()
+    assert Proxy.written(tmp_path, (6, 4)) == 5
 
 
 def test_nested_progress_only_moves_forward_and_estimates_the_time_left():

@@ -14,9 +14,10 @@ from platelock.formats.layers import Labels
 
 
 class DraftLabels:
-    def __init__(self, folder: Path) -> None:
-        self.checkpoint, self._files = Checkpoint(folder, "labels"), Labels(folder)
+    def __init__(self, folder: Path, span: range) -> None:
+        self.checkpoint, self._files, self._span = Checkpoint(folder, "labels"), Labels(folder), span
         self._changed: dict[int, np.ndarray] = {}  # encoded
+        self.facts: dict[str, Any] = {}  # JSON values that are kept with each commit
 
     def __getitem__(self, index: int) -> np.ndarray:
         if index in self._changed:
@@ -27,18 +28,25 @@ class DraftLabels:
         self._changed[index] = cv2.imencode(".png", labels)[1]
 
     def resume(self) -> Any:
-        """The state of the last commit, or None."""
+        """The state of the last commit; None if there is none, or a frame's file has been lost since."""
         if not (saved := self.checkpoint.load()):
             return None
-        state = json.loads(saved.pop("state").tobytes())
+        state, facts = json.loads(saved.pop("state").tobytes())
         self._changed = {int(index): encoded for index, encoded in saved.items()}
         self._flush()
+        if not all(map(self._is_readable, self._span)):
+            return None
+        self.facts.update(facts)
         return state
 
     def commit(self, state: Any) -> None:
         changes = {str(index): encoded for index, encoded in self._changed.items()}
-        self.checkpoint.save(state=np.frombuffer(json.dumps(state).encode(), np.uint8), **changes)
+        self.checkpoint.save(state=np.frombuffer(json.dumps([state, self.facts]).encode(), np.uint8), **changes)
         self._flush()
+
+    def _is_readable(self, index: int) -> bool:
+        path = self._files.path(index)
+        return path.is_file() and path.stat().st_size > 0 and self._files[index].ndim == 2
 
     def _flush(self) -> None:
         for index, encoded in self._changed.items():

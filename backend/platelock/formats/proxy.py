@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import json
+import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from pathlib import Path
 
 import numpy as np
 
+_FRAMES, _SUMS, _SUM_BYTES = "frames.rgb", "frames.crc", 4
 _BLACK = 20  # above video black that was wrongly tagged as full range
 _LIT = 40
 
@@ -32,9 +35,7 @@ class Proxy:
             raise IndexError(index)
         width, height = self.size
         count = width * height * 3
-        return np.fromfile(self.folder / "frames.rgb", np.uint8, count, offset=int(index) * count).reshape(
-            height, width, 3
-        )
+        return np.fromfile(self.folder / _FRAMES, np.uint8, count, offset=int(index) * count).reshape(height, width, 3)
 
     @cached_property
     def picture(self) -> tuple[int, int, int, int]:
@@ -46,9 +47,12 @@ class Proxy:
 
     @staticmethod
     def written(folder: Path, size: tuple[int, int]) -> int:
-        """How many whole frames an interrupted `write` left."""
-        path = folder / "frames.rgb"
-        return path.stat().st_size // (size[0] * size[1] * 3) if path.exists() else 0
+        """How many frames an interrupted `write` left whole, by their checksums."""
+        count = 0
+        with suppress(FileNotFoundError), (folder / _FRAMES).open("rb") as frames, (folder / _SUMS).open("rb") as sums:
+            while _checksum(frames.read(size[0] * size[1] * 3)) == sums.read(_SUM_BYTES):
+                count += 1
+        return count
 
     @classmethod
     def write(
@@ -56,11 +60,13 @@ class Proxy:
     ) -> Proxy:
         """The images follow the `kept` frames that are there already."""
         count, size = kept, (0, 0)
-        with (folder / "frames.rgb").open("ab") as file:
+        with (folder / _FRAMES).open("ab") as file, (folder / _SUMS).open("ab", buffering=0) as sums:
+            sums.truncate(kept * _SUM_BYTES)
             for image in images:
                 if count == kept:
                     file.truncate(kept * image.nbytes)
-                file.write(np.ascontiguousarray(image).data)
+                file.write(pixels := np.ascontiguousarray(image).data)
+                sums.write(_checksum(pixels))
                 count, size = count + 1, (image.shape[1], image.shape[0])
         header = {"size": size, "plate_size": plate_size, "first": first_number, "count": count}
         (folder / "proxy.json").write_text(json.dumps(header))
@@ -71,6 +77,10 @@ class Proxy:
         header = json.loads((folder / "proxy.json").read_bytes())
         numbers = range(header["first"], header["first"] + header["count"])
         return cls(folder, tuple(header["size"]), tuple(header["plate_size"]), numbers)
+
+
+def _checksum(content: bytes | memoryview) -> bytes:
+    return zlib.crc32(content, 1).to_bytes(_SUM_BYTES)  # from 1, so that lost sums, as zeros, match no lost frame
 
 
 def _bar_width(brightness: np.ndarray) -> int:

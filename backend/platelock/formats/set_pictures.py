@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import cv2
@@ -28,9 +27,7 @@ class SetPictures:
     def __getitem__(self, index: int) -> Picture:
         rectifier = self.rig.rectifiers[index]
         hidden = self.movers[index] > 0
-        if self.ignore and len(self.ignore.paths) == 1:  # one picture holds for all frames
-            hidden |= self._always_ignored
-        elif self.ignore and self.ignore.has(index):
+        if self.ignore and self.ignore.has(index):
             hidden |= cv2.resize(self.ignore.matte(index), self.proxy.size) > 0.5
         left, top, right, bottom = self.proxy.picture
         hidden[:top] = hidden[bottom:] = hidden[:, :left] = hidden[:, right:] = True
@@ -41,8 +38,3 @@ class SetPictures:
 
     def key(self, key: int) -> Picture:
         return self[self.rig.keyframes[key]]
-
-    @cached_property
-    def _always_ignored(self) -> np.ndarray:
-        assert self.ignore
-        return cv2.resize(self.ignore.matte(min(self.ignore.paths)), self.proxy.size) > 0.5

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from platelock.core.depth.rig import size_for
 from platelock.models import catalog
-from platelock.models.runtime import fast_precision, imagenet_batch, load_pretrained
+from platelock.models.runtime import fast_precision, imagenet_batch, in_batches, load_pretrained
 
 _PATCH = 14
 
@@ -32,17 +32,15 @@ class Prior(nn.Module):
 
     @torch.inference_mode()
     def predict(self, images: Sequence[np.ndarray]) -> list[tuple[np.ndarray | None, np.ndarray]]:
-        """Each image's disparity and features. A batch that does not fit in the GPU's memory is halved."""
-        try:
-            batch = torch.cat([imagenet_batch(image, image.shape[1::-1], self.model.device) for image in images])
+        """Each image's disparity and features."""
+
+        def work(some: Sequence[np.ndarray]) -> list[tuple[np.ndarray | None, np.ndarray]]:
+            batch = torch.cat([imagenet_batch(image, image.shape[1::-1], self.model.device) for image in some])
             disparity, features = self(batch)
-        except torch.OutOfMemoryError:
-            if len(images) == 1:
-                raise
-        else:
-            maps = [None] * len(images) if disparity is None else disparity[:, 0].cpu().numpy()
+            maps = [None] * len(some) if disparity is None else disparity[:, 0].cpu().numpy()
             return list(zip(maps, features.half().cpu().numpy(), strict=True))
-        return self.predict(images[: len(images) // 2]) + self.predict(images[len(images) // 2 :])
+
+        return in_batches(work, images)
 
     def forward(self, images: Tensor) -> tuple[Tensor | None, Tensor]:
         """From `imagenet_batch` images: (B, 1, H, W) relative disparity, and (B, C, H / 14, W / 14) features."""

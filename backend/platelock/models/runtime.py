@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import warnings
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
 import torch
 
 from platelock.contract.errors import BadInput
+
+R = TypeVar("R")
 
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32)
@@ -21,6 +25,7 @@ def choose_device(name: str) -> torch.device:
     if present["cuda"] and name in ("auto", "cuda") and (fault := _cuda_fault()):
         if name == "cuda":
             raise BadInput(f"torch cannot use the graphics card: {fault}", "Update its driver, or use --device cpu.")
+        warnings.warn(f"torch cannot use the graphics card, so the CPU is used: {fault}", stacklevel=1)
         present["cuda"] = False
     if name == "auto":
         name = next(kind for kind, found in present.items() if found)
@@ -35,6 +40,8 @@ def _cuda_fault() -> str:
     try:
         torch.ones(1, device="cuda").add(1).item()
     except RuntimeError as error:
+        if "out of memory" in str(error):  # the card works, and is busy
+            raise MemoryError from error
         return str(error).splitlines()[0]
     return ""
 
@@ -79,3 +86,13 @@ def imagenet_batch(image: np.ndarray, size: tuple[int, int], device: torch.devic
     method = cv2.INTER_AREA if size[0] < image.shape[1] else cv2.INTER_CUBIC
     pixels = (cv2.resize(image, size, interpolation=method) / np.float32(255) - _IMAGENET_MEAN) / _IMAGENET_STD
     return torch.from_numpy(pixels).permute(2, 0, 1)[None].to(device)
+
+
+def in_batches(work: Callable[[Any], list[R]], items: Any) -> list[R]:
+    """All the items at once, or by halves until they fit in the GPU's memory."""
+    try:
+        return work(items)
+    except torch.OutOfMemoryError:
+        if len(items) == 1:
+            raise
+    return in_batches(work, items[: len(items) // 2]) + in_batches(work, items[len(items) // 2 :])

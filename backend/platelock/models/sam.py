@@ -10,7 +10,7 @@ import torch
 from transformers import Sam2Model
 
 from platelock.core.depth.rig import size_for
-from platelock.models.runtime import choose_device, fast_dtype, imagenet_batch, load_pretrained
+from platelock.models.runtime import choose_device, fast_dtype, imagenet_batch, in_batches, load_pretrained
 
 
 class Sam:
@@ -19,9 +19,12 @@ class Sam:
         self.dtype = fast_dtype(self.device)
         self.model = load_pretrained(Sam2Model, folder, self.device, dtype=self.dtype)
 
-    @torch.inference_mode()
     def __call__(self, image: np.ndarray, prompts: np.ndarray, share: float = 1) -> np.ndarray:
         """(N, H, W) logits for (N, 4) boxes or (N, 2) points."""
+        return np.stack(in_batches(lambda some: self._cut(image, some, share), prompts))
+
+    @torch.inference_mode()
+    def _cut(self, image: np.ndarray, prompts: np.ndarray, share: float) -> list[np.ndarray]:
         size = image.shape[1], image.shape[0]
         width, height = size_for(size, share * self.pixels, 32)
         # The weights suit any size, and the cost falls with the area, but transformers reads the size from here.
@@ -39,9 +42,5 @@ class Sam:
         # A point could mean a sleeve, a coat or a person. Of the good masks, the user means the largest.
         good = quality >= quality.amax(1, keepdim=True) - 0.2
         chosen = ((masks > 0).sum((2, 3)) * good).argmax(1)
-        return np.stack(
-            [
-                cv2.resize(choices[index].cpu().numpy(), size, interpolation=cv2.INTER_CUBIC)
-                for choices, index in zip(masks, chosen, strict=True)
-            ]
-        )
+        best = masks[torch.arange(len(masks), device=masks.device), chosen].cpu().numpy()
+        return [cv2.resize(mask, size, interpolation=cv2.INTER_CUBIC) for mask in best]

@@ -17,6 +17,8 @@ from platelock.contract.settings.depth import MaskSettings
 from platelock.core.movers.detection import Detection, around
 from platelock.models import catalog
 
+_FETCH = "`platelock doctor --fetch-models`"
+
 
 @dataclass(frozen=True)
 class Segmenter:
@@ -38,7 +40,7 @@ class Segmenter:
         except catalog.ModelUnavailable as error:
             if settings.segmenter != "auto":
                 raise
-            progress.note(f"{error.cause} Movers are found by their motion alone.")
+            progress.note(f"{error.cause} Movers are found by their motion alone; {_FETCH} tries again.")
             return cls(settings, device)
 
     @property

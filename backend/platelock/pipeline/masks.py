@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from platelock.cache import Entry
+from platelock.cache import Entry, key_of
 from platelock.contract.progress import Progress
 from platelock.core.depth.rig import Rig, size_for
 from platelock.formats.layers import Labels
@@ -72,9 +72,14 @@ def _own(job: Job, mattes: SideInput, progress: Progress) -> Entry:
     return job.cache.stage("movers", [shrunk.key], build, rest)
 
 
-def _living(job: Job, segmenter: Segmenter, progress: Progress) -> Entry:
+def living_key(job: Job, segmenter: Segmenter) -> str:
+    """Of all that the masks of living things depend on."""
     settings = replace(job.settings.masks, clicks="", by_motion=True, detectron2_weights="")  # none of them counts yet
-    depends_on = [masks.VERSION, job.proxy_key, settings, segmenter.identity]
+    return key_of(masks.VERSION, job.proxy_key, settings, segmenter.identity)
+
+
+def _living(job: Job, segmenter: Segmenter, progress: Progress) -> Entry:
+    depends_on = [living_key(job, segmenter)]
     spans, parts = windows.split(len(job.proxy)), []
     for number in job.cache.share("masks", len(spans)):
         span, part = spans[number], progress.part(0.98 * number / len(spans), 0.98 * (number + 1) / len(spans))

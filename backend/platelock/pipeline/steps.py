@@ -36,7 +36,8 @@ class Steps:
         shot, tracks = Shot.load(camera.folder / "shot.json"), Tracks.load(camera.folder / "tracks.npz")
         size = size_for(job.proxy.size, min(settings.megapixels * 1e6, width * height), 8)
         sides = {name: side for name in vars(job.settings.inputs) if (side := job.side_input(name, progress))}
-        key = key_of(camera.key, size, settings.keyframe_gap, "ignore" in sides and sides["ignore"].fingerprint)
+        ignored = sides["ignore"].fingerprint if "ignore" in sides else None
+        key = key_of(camera.key, size, settings.keyframe_gap, settings.on_gpu, ignored)
         return cls(job, Rig(shot, tracks, size, settings.keyframe_gap), key, sides)
 
     @property

@@ -136,8 +136,8 @@ class Follower:
         """Bring these movers from the source frame to this one, and start new ones. Returns those still in view."""
         if not movers and not found:
             return []
-        ours, labels, earlier = [mover.label for mover in movers], self.labels[index], self.labels[source]
-        labels = labels * ~np.isin(labels, ours)
+        ours, there, earlier = [mover.label for mover in movers], self.labels[index], self.labels[source]
+        labels = there * ~np.isin(there, ours)
         carried = carry(earlier * np.isin(earlier, ours), self.images, source, index)
         masks = [(carried == mover.label) & (labels == 0) for mover in movers]
         known = [(mover, mask) for mover, mask in zip(movers, masks, strict=True) if mask.sum() >= _SMALLEST_PX]
@@ -157,7 +157,9 @@ class Follower:
             weighed = _weighed(logit, habit, alike.clip(0) if seen else alike)  # a sighting may bring new colours
             mover.searches += found is not None
             agrees = mover.accepts((logit > 0) & (weighed > 0), expected, seen, alike)
-            if not mover.is_lost:
+            if not agrees and (there == mover.label).any():  # the mask that it has here is better than a carried one
+                mover.misses = 0
+            elif not mover.is_lost:
                 kept.append((mover, weighed if agrees else habit + 0.25 * alike.clip(max=0)))
                 foreseen += [((logit > 0) & expected).sum() / ((logit > 0) | expected).sum()] * (mover.doubt <= 0)
         self._restless = bool(foreseen and np.median(foreseen) < _FORESEEN)
@@ -167,6 +169,7 @@ class Follower:
         if kept:
             scores = np.stack([logit for _, logit in kept])
             winners = np.array([mover.label for mover, _ in kept], np.uint8)[scores.argmax(0)]
+            labels = there * ~np.isin(there, [mover.label for mover, _ in kept if mover.label in ours])
             self.labels[index] = np.where((labels == 0) & (scores.max(0) > 0), winners, labels)
         for mover, _ in kept:
             mover.first, mover.last = min(mover.first, index), max(mover.last, index)

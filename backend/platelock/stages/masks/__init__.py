@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -20,14 +19,14 @@ from platelock.stages.masks import windows
 from platelock.stages.masks.clicks import Click
 from platelock.stages.masks.moving import MovingThings
 
-VERSION = 14
+VERSION = 15
 _LEAST_SCORE = 0.8
 _LEAST_AREA = 0.001  # of the frame
 
 
 def find_living(proxy: Proxy, span: range, segmenter: Segmenter, folder: Path, progress: Progress) -> None:
     """Masks of people and animals in one window. The vehicles are only listed, since most of them are parked."""
-    settings, draft = segmenter.settings, DraftLabels(folder)
+    settings, draft = segmenter.settings, DraftLabels(folder, span)
     searches = every(settings.detect_every, span)
 
     def blank() -> None:
@@ -42,18 +41,18 @@ def find_living(proxy: Proxy, span: range, segmenter: Segmenter, folder: Path, p
         found = [each for each in segmenter.detect(proxy[index]) if each.score >= _LEAST_SCORE]
         found = distinct([each for each in found if np.prod(each.box[2:] - each.box[:2]) >= least])
         vehicles = [[*each.box.tolist(), each.score] for each in found if each.kind == "vehicle"]
-        (folder / f"vehicles-{index}.json").write_text(json.dumps(vehicles))
+        draft.facts[str(index)] = vehicles
         return [each for each in found if each.kind != "vehicle"]
 
     follower = Follower(proxy, draft, {}, segmenter.cut)
     _run(follower, draft, blank, follower.steps(span, find, searches, settings.cut_every), folder, progress)
+    write_facts(folder, **draft.facts)
 
 
 def join_living(parts: list[tuple[range, Path]], folder: Path, progress: Progress) -> None:
     """One numbering for all the windows' movers."""
     loose_ends = windows.join([(span, Labels(part)) for span, part in parts], Labels(folder), progress)
-    files = (path for _, part in parts for path in part.glob("vehicles-*.json"))
-    vehicles = {path.stem.partition("-")[2]: json.loads(path.read_bytes()) for path in files}
+    vehicles = {index: rows for _, part in parts for index, rows in read_facts(part).items()}
     write_facts(folder, loose_ends=loose_ends, vehicles=vehicles)
 
 
@@ -66,7 +65,7 @@ def read_vehicles(living: Path) -> dict[int, list[Detection]]:
 
 def add_vehicles(proxy: Proxy, living: Path, segmenter: Segmenter, folder: Path, progress: Progress) -> None:
     """For a camera that is not solved yet, every vehicle may be moving."""
-    draft, vehicles = DraftLabels(folder), read_vehicles(living)
+    draft, vehicles = DraftLabels(folder, range(len(proxy))), read_vehicles(living)
     follower, cut_every = _continuing(living, proxy, draft, segmenter), 2 * segmenter.settings.cut_every
     steps = follower.steps(range(len(proxy)), lambda index, stirring: vehicles.get(index), set(vehicles), cut_every)
     _run(follower, draft, lambda: _copy(living, folder), steps, folder, progress)
@@ -77,7 +76,7 @@ def add_moving(
 ) -> None:
     """Add to the living things what moves against the solved camera, and obey the user's clicks."""
     proxy, living, settings = moving.pictures.proxy, moving.pictures.movers.folder, segmenter.settings
-    draft, searches = DraftLabels(folder), set(moving.searches)
+    draft, searches = DraftLabels(folder, range(len(proxy))), set(moving.searches)
     follower = _continuing(living, proxy, draft, segmenter)
 
     def label_at(click: Click) -> int:

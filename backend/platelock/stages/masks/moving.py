@@ -49,14 +49,12 @@ class MovingThings:
     def at(self, index: int) -> list[Detection]:
         rig, size = self.pictures.rig, self.pictures.proxy.size
         vehicles = self.vehicles.get(index, [])
-        if index not in rig.views:
-            return vehicles
-        if not vehicles and not self.settings.by_motion:
+        if index not in rig.views or not (vehicles or self.settings.by_motion):
             return []
         own, scene = self.pictures[index], (rig.typical[index], rig.nearest(index), rig.has_solid_floor)
         looks = [find_motion(own, [self.pictures[other] for other in each], *scene) for each in self._partners(index)]
         if not looks:
-            return vehicles
+            return []
         stirred = np.any([look.moving > 0 for look in looks], axis=0)
         motion = Motion(np.where(stirred, np.int8(1), looks[0].moving), looks[0].disparity)
         rectifier, to_plate = rig.rectifiers[index], np.divide(self.pictures.proxy.plate_size, size)
