@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,7 +21,7 @@ from platelock.stages.publish import DRAFTS
 # Bytes for each frame. What is published counts twice, since it is a copy of the cache.
 _PROXY_PER_PIXEL = 3
 _TRACKS_PER_FEATURE = 2 * 32
-_MAPS_PER_PLATE_PIXEL = 2 * 2.3  # depth, matte and confidence
+_MAPS_PER_PLATE_PIXEL = 2 * 2.1  # depth, matte and confidence at 1080p; a larger plate's are smoother
 _WORK_PER_DEPTH_PIXEL = 7  # half of that without training
 _PNG_PER_PLATE_PIXEL, _EXR_PER_PLATE_PIXEL = 2 * 1.6, 2 * 3.0  # a plate that Blender cannot play
 
@@ -48,7 +49,7 @@ def estimate(request: Request) -> float:
     frame = float(_PROXY_PER_PIXEL * width * height + _TRACKS_PER_FEATURE * settings.camera.features)
     if settings.until == "depth":
         depth_pixels = min(settings.depth.megapixels * 1e6, width * height)
-        frame += _MAPS_PER_PLATE_PIXEL * plate_pixels
+        frame += _MAPS_PER_PLATE_PIXEL * plate_pixels * (1920 * 1080 / plate_pixels) ** 0.15
         frame += _WORK_PER_DEPTH_PIXEL * depth_pixels * (1 if settings.training.epochs else 0.5)
     if plate.blender_obstacle(numbers[-1:]):
         if isinstance(plate, Video) and plate.only_mistimed(numbers):  # its stand-in is a copy
@@ -75,11 +76,13 @@ def _held(request: Request) -> int:
     if not (start := jobs_folder(request.output) / f"{request.key}.started").exists():
         start.touch()  # its time is by the storage's clock, as the others' are
     started, recent, plate = start.stat().st_mtime, 0, 0
-    for path in [*(request.output / "cache").rglob("*"), *(request.output / DRAFTS).rglob("*")]:
-        with suppress(FileNotFoundError):  # another task's draft
+    # Other tasks' drafts come and go meanwhile. os.walk passes over a folder that has gone, and rglob does not.
+    found = (entry for root in ("cache", DRAFTS) for entry in os.walk(request.output / root))
+    for path in (Path(folder, name) for folder, _, names in found for name in names):
+        with suppress(FileNotFoundError):
             facts = path.stat()
             if facts.st_mtime >= started:
-                recent += facts.st_size * path.is_file()
+                recent += facts.st_size
             elif path.parent.name.startswith("footage-"):
                 plate = max(plate, facts.st_size)
     return recent + plate
