@@ -26,7 +26,7 @@ sensor_width_mm = 23.5
 def row(key: str, declared: Declaration) -> str:
     qualities = [(name, value) for name in ("draft", "final") if (value := getattr(declared, name)) is not None]
     default = ", ".join([f"`{json.dumps(declared.default)}`", *(f"{n} `{json.dumps(v)}`" for n, v in qualities)])
-    values = "{:g} to {:g}".format(*declared.limits) if declared.limits else ", ".join(declared.choices)
+    values = "{:.10g} to {:.10g}".format(*declared.limits) if declared.limits else ", ".join(declared.choices)
     flag = f"<br>`{declared.flag}`" if declared.flag else ""
     return f"| `{key}`{flag} | {default} | {values} | {declared.help} |"
 
