@@ -1,4 +1,7 @@
-"""The camera's floors on footage that the project did not make. benchmarks/camera.py covers every shot."""
+"""The camera's floors on footage that the project did not make. benchmarks/run.py covers every shot."""
+
+import json
+from pathlib import Path
 
 import pytest
 
@@ -18,3 +21,8 @@ def test_every_frame_is_solved_within_the_limits(scored, name):
     figures = scored(name, "--until", "camera")
     assert figures["solved_pct"] == 100
     assert {key: figures[key] for key, limit in LIMITS[name].items() if not figures[key] <= limit} == {}
+
+
+def test_a_phones_pan_through_a_wide_lens_is_not_given_a_move_and_a_shell_for_a_set(platelock, shared, tmp_path):
+    solved = platelock("solve", shared / "footage/wild/portrait-4k.mp4", "-o", tmp_path, "--until", "camera")
+    assert json.loads(Path(solved.stdout.splitlines()[-1]).read_bytes())["motion"] == "tripod"

@@ -24,6 +24,7 @@ _MANY = 0.3
 _MIMIC = 1.7
 _MOSTLY_TURNS_PX = 3.0
 _GOOD_ENOUGH_PX = 1.0  # on the worst keyframe
+_SHELL = 0.1  # of the distance
 _FAIR_FOCAL = np.log(1.5)
 
 
@@ -63,6 +64,8 @@ def recognise(evidence: Evidence) -> tuple[Fit | None, bool]:
     # A long or bent lens lets a turn mimic a short move, or one over a plane, but it fits worse everywhere.
     mimics = np.median(turning_px) > max(_MIMIC * np.median(travelling_px), _LEAST_PARALLAX_PX / 4)
     if motion == "auto" and not mimics and (parallax.mean() < _FEW or one_thing):
+        return turning, False
+    if motion == "auto" and np.median(turning_px) < _MOSTLY_TURNS_PX and _is_a_shell(travelling.scene, seen):
         return turning, False
     return travelling, still.mean() > _MANY and not mimics and not turning.unknowns.zooms
 
@@ -160,6 +163,21 @@ def _with_or_without_zoom(start: Scene, unknowns: Unknowns, evidence: Evidence) 
     deliberate = np.ptp(curve) > max(0.02, 0.3 * np.abs(np.diff(curve)).sum())
     # A slight one could be distortion or stabilisation instead, so it must explain much more.
     return zoom if deliberate and zoom_cost < (0.85 if np.ptp(curve) > 0.1 else 0.6) * fixed_cost else fixed
+
+
+def _is_a_shell(scene: Scene, seen: Observations) -> bool:
+    """Whether all points lie at one distance from the camera, on a sphere and not on a wall.
+
+    Swinging inside such a shell bends the picture as a lens does, so it fits a pan through a lens that our model
+    misses. It is no set, and its parallax is none.
+    """
+    usable = scene.usable(seen)
+    local = scene.in_camera(usable).T
+    lengths = np.linalg.norm(local, axis=1)
+    nearness, rays = scene.nearness[usable.track] / lengths, scene.world_rays(usable)
+    off_sphere = np.median(np.abs(nearness - np.median(nearness)))
+    off_wall = np.median(np.abs(nearness - rays @ np.linalg.lstsq(rays, nearness)[0]))
+    return bool(off_sphere < min(_SHELL * np.median(nearness), off_wall / 1.5))
 
 
 def _track_errors_px(scene: Scene, seen: Observations) -> np.ndarray:
