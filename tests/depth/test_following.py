@@ -13,7 +13,7 @@ from platelock.contract.settings.depth import MaskSettings
 from platelock.core.movers.carry import carry
 from platelock.core.movers.crops import cut_in_crops
 from platelock.core.movers.detection import Detection, box_of
-from platelock.core.movers.follow import MOST_MOVERS, new_label
+from platelock.core.movers.mover import MOST_MOVERS, new_label
 from platelock.formats.checkpoint import Checkpoint
 from platelock.formats.layers import Labels
 from platelock.formats.proxy import Proxy

@@ -13,7 +13,8 @@ import numpy as np
 
 from platelock.core.movers.carry import Images, carry, likeness, masks_between
 from platelock.core.movers.crops import Cutter, cut_in_crops
-from platelock.core.movers.detection import BY_HAND, Detection, around, box_of, box_overlap, without_specks
+from platelock.core.movers.detection import BY_HAND, Detection, box_of
+from platelock.core.movers.mover import MOST_MOVERS, SMALLEST_PX, Mover, is_plausible, match, new_label, prompt, weigh
 from platelock.core.parallel import in_threads
 
 # What is seen on a frame, or None if nobody looked. It is told whether something stirred at the last look.
@@ -21,13 +22,8 @@ Finder = Callable[[int, bool], list[Detection] | None]
 Step = Callable[[], None]
 LooseEnd = tuple[int, int, bool]  # a label, the frame where it ends, and whether it must be followed forwards
 
-MOST_MOVERS = 255  # in a shot, since a label is one byte; past that, old numbers of the same kind are used again
 _MOST_AT_ONCE = 16
 _CERTAIN = 0.97  # a detection this likely needs no second sighting
-_SMALLEST_PX = 24
-_HABIT = 1.5  # in logits
-_SUREST = 4.0
-_LIKE = 1.0  # mean log odds of colour
 _FORESEEN = 0.65  # a carried mask's overlap with the next cut, below which cuts come twice as often
 _YOUNG = 12  # frames
 _FILLED_AT_ONCE = 4  # spans between two cuts
@@ -36,36 +32,6 @@ _FILLED_AT_ONCE = 4  # spans between two cuts
 class LabelStore(Protocol):
     def __getitem__(self, index: int) -> np.ndarray: ...
     def __setitem__(self, index: int, labels: np.ndarray) -> None: ...
-
-
-@dataclass(eq=False)
-class _Mover:
-    label: int
-    kind: str
-    first: int
-    last: int
-    doubt: int  # sightings still needed to make it real
-    proven_px: int  # its largest area at a sighting
-    searches: int = 0
-    misses: int = 0
-    newcomer: bool = False  # first seen on the last frame, and so with no later one to prove it on
-    inherited: bool = False  # its label was in use before it
-
-    def accepts(self, mask: np.ndarray, expected: np.ndarray, sightings: list[Detection], alike: np.ndarray) -> bool:
-        """Whether a fresh cut is still this mover. Only a sighting lets it grow much, or it creeps over a lawn."""
-        area, sighted = int(mask.sum()), any(_is_plausible(each, mask) for each in sightings)
-        colour = alike[mask].sum() / max(area, 1)  # far below zero, it is what lay around the mover
-        least = 0.3 if sighted or colour > _LIKE else 0.6
-        agrees = (mask & expected).sum() > max(0.4 * expected.sum(), least * area) and colour > -_LIKE
-        if agrees and sighted:
-            self.doubt, self.proven_px = self.doubt - 1, max(self.proven_px, area)
-        agrees &= area < (1.5 if self.kind == "thing" else 2.2) * self.proven_px
-        self.misses = 0 if agrees else self.misses + 1
-        return bool(agrees)
-
-    @property
-    def is_lost(self) -> bool:
-        return self.misses >= 3 or (self.doubt > 0 and self.searches >= 4)
 
 
 @dataclass
@@ -77,8 +43,8 @@ class Follower:
     kinds: dict[int, str]
     cut: Cutter
     loose_ends: Sequence[LooseEnd] = ()  # of those that are there already
-    _movers: list[_Mover] = field(default_factory=list)
-    _alive: list[_Mover] = field(default_factory=list)
+    _movers: list[Mover] = field(default_factory=list)
+    _alive: list[Mover] = field(default_factory=list)
     _stirring: bool = False
     _restless: bool = False
     _halved: dict[int, int] = field(default_factory=dict)  # the extra cut in a gap, by the gap's first frame
@@ -109,7 +75,7 @@ class Follower:
     def restore(self, state: dict[str, Any]) -> None:
         self.kinds, self._halved = dict(state["kinds"]), dict(state["halved"])
         self._stirring, self._restless = state["moods"]
-        self._movers = [_Mover(**mover) for mover in state["movers"]]
+        self._movers = [Mover(**mover) for mover in state["movers"]]
         self._alive = [self._movers[number] for number in state["alive"]]
 
     def _forwards(self, before: int, index: int, find: Finder) -> None:
@@ -121,7 +87,7 @@ class Follower:
         self._alive = self._step(self._alive, before, index, found)
         for label, _, forwards in (end for end in self.loose_ends if end[1] == index):
             area = int((self.labels[index] == label).sum())
-            self._movers.append(_Mover(label, self.kinds[label], index, index, 0, area, inherited=True))
+            self._movers.append(Mover(label, self.kinds[label], index, index, 0, area, inherited=True))
             self._alive += self._movers[-1:] if forwards else []
 
     def _backwards(self, gap: tuple[int, int], newcomers: bool) -> None:
@@ -132,7 +98,7 @@ class Follower:
     def _halves(self, gap: tuple[int, int]) -> list[tuple[int, int]]:
         return list(pairwise([gap[0], self._halved[gap[0]], gap[1]])) if gap[0] in self._halved else [gap]
 
-    def _step(self, movers: list[_Mover], source: int, index: int, found: list[Detection] | None) -> list[_Mover]:
+    def _step(self, movers: list[Mover], source: int, index: int, found: list[Detection] | None) -> list[Mover]:
         """Bring these movers from the source frame to this one, and start new ones. Returns those still in view."""
         if not movers and not found:
             return []
@@ -140,21 +106,21 @@ class Follower:
         labels = there * ~np.isin(there, ours)
         carried = carry(earlier * np.isin(earlier, ours), self.images, source, index)
         masks = [(carried == mover.label) & (labels == 0) for mover in movers]
-        known = [(mover, mask) for mover, mask in zip(movers, masks, strict=True) if mask.sum() >= _SMALLEST_PX]
+        known = [(mover, mask) for mover, mask in zip(movers, masks, strict=True) if mask.sum() >= SMALLEST_PX]
         image, example, taken = self.images[index], (self.images[source], earlier), labels | carried
         likenesses = [likeness(image, example, mover.label, box_of(mask)) for mover, mask in known]
-        boxes = [_prompt(mask, alike * (taken == 0)) for (_, mask), alike in zip(known, likenesses, strict=True)]
-        sightings, fresh = _match(found or [], boxes, taken)
+        boxes = [prompt(mask, alike * (taken == 0)) for (_, mask), alike in zip(known, likenesses, strict=True)]
+        sightings, fresh = match(found or [], boxes, taken)
         fresh = sorted(fresh, key=lambda each: -np.prod(each.box[2:] - each.box[:2]))
         fresh = fresh[: max(_MOST_AT_ONCE - len(known), 0)]
         if not known and not fresh:
             return []
         logits = cut_in_crops(self.cut, image, np.array(boxes + [each.box for each in fresh]))
-        kept: list[tuple[_Mover, np.ndarray]] = []
+        kept: list[tuple[Mover, np.ndarray]] = []
         foreseen = []
         for (mover, expected), alike, seen, logit in zip(known, likenesses, sightings, logits, strict=False):
             habit = cv2.GaussianBlur(expected.astype(np.float32), (0, 0), 1.5) - 0.5
-            weighed = _weighed(logit, habit, alike.clip(0) if seen else alike)  # a sighting may bring new colours
+            weighed = weigh(logit, habit, alike.clip(0) if seen else alike)  # a sighting may bring new colours
             mover.searches += found is not None
             agrees = mover.accepts((logit > 0) & (weighed > 0), expected, seen, alike)
             if not agrees and (there == mover.label).any():  # the mask that it has here is better than a carried one
@@ -164,7 +130,7 @@ class Follower:
                 foreseen += [((logit > 0) & expected).sum() / ((logit > 0) | expected).sum()] * (mover.doubt <= 0)
         self._restless = bool(foreseen and np.median(foreseen) < _FORESEEN)
         for each, logit in zip(fresh, logits[len(known) :], strict=True):
-            if _is_plausible(each, logit > 0):
+            if is_plausible(each, logit > 0):
                 kept.append((self._start(each, index, int((logit > 0).sum())), logit))
         if kept:
             scores = np.stack([logit for _, logit in kept])
@@ -175,14 +141,12 @@ class Follower:
             mover.first, mover.last = min(mover.first, index), max(mover.last, index)
         return [mover for mover, _ in kept]
 
-    def _start(self, found: Detection, index: int, area: int) -> _Mover:
+    def _start(self, found: Detection, index: int, area: int) -> Mover:
         inherited, label = len(self.kinds) == MOST_MOVERS, new_label(self.kinds, found.kind)
         doubt = 2 if found.moving is not None else int(found.score < _CERTAIN)
         area *= 3 if found.score == BY_HAND else 1  # what stands still is never sighted, yet may come nearer
         newcomer = doubt == 1 and index == len(self.images) - 1
-        self._movers.append(
-            _Mover(label, found.kind, index, index, doubt, area, newcomer=newcomer, inherited=inherited)
-        )
+        self._movers.append(Mover(label, found.kind, index, index, doubt, area, newcomer=newcomer, inherited=inherited))
         return self._movers[-1]
 
     def _drop_doubtful(self, cuts: Iterable[int], lately: int) -> None:
@@ -195,12 +159,11 @@ class Follower:
             if here := [mover.label for mover in doubtful if mover.first <= index <= mover.last]:
                 labels = self.labels[index]
                 self.labels[index] = labels * ~np.isin(labels, here)
-        for label in {mover.label for mover in doubtful if not mover.inherited} - {
-            mover.label for mover in self._movers
-        }:
+        unused = {mover.label for mover in doubtful if not mover.inherited}
+        for label in unused.difference(mover.label for mover in self._movers):
             del self.kinds[label]
 
-    def _grown(self, movers: list[_Mover], index: int, after: int) -> list[_Mover]:
+    def _grown(self, movers: list[Mover], index: int, after: int) -> list[Mover]:
         """The movers that are new, or much larger, on the later frame: they may have been missed on this one."""
         if not (present := [mover for mover in movers if mover.first <= after <= mover.last]):
             return []
@@ -217,9 +180,8 @@ class Follower:
             span = [index for index in cuts if thing.first <= index <= thing.last]
             touches = np.zeros(MOST_MOVERS + 1)
             for labels in map(self.labels.__getitem__, span):
-                touches[
-                    np.unique(labels[cv2.dilate((labels == thing.label).astype(np.uint8), np.ones((9, 9))) > 0])
-                ] += 1
+                near = cv2.dilate((labels == thing.label).astype(np.uint8), np.ones((9, 9))) > 0
+                touches[np.unique(labels[near])] += 1
             touches[[0, thing.label]] = 0
             if touches.max() > 0.8 * len(span):
                 before, after = ([0, *cuts][cuts.index(span[0])], [*cuts, cuts[-1]][cuts.index(span[-1]) + 1])
@@ -238,57 +200,3 @@ class Follower:
             for index, between in masks_between(first, last, self.images, *span):
                 there = self.labels[index]
                 self.labels[index] = np.where(there > 0, there, between)
-
-
-def new_label(kinds: dict[int, str], kind: str) -> int:
-    """Enter a mover in `kinds`, which lists the labels in the order in which they were last given out."""
-    unused = (label for label in range(1, MOST_MOVERS + 1) if label not in kinds)
-    label = next(unused, 0) or min(kinds, key=lambda label: kinds[label] != kind)
-    kinds.pop(label, None)
-    kinds[label] = kind
-    return label
-
-
-def _match(
-    found: list[Detection], boxes: list[np.ndarray], taken: np.ndarray
-) -> tuple[list[list[Detection]], list[Detection]]:
-    """The sightings of each box's mover, and those of new ones. A sighting widens its box, to win back lost limbs."""
-    sightings: list[list[Detection]] = [[] for _ in boxes]
-    fresh = []
-    for each in found:
-        overlaps = [box_overlap(each.box, box) for box in boxes]
-        # Motion shows only the part of a thing that moves just then, so there a touch is enough.
-        if max(overlaps, default=0) > (0.3 if each.moving is None else 0):
-            best = int(np.argmax(overlaps))
-            sightings[best].append(each)
-            union = np.r_[np.minimum(boxes[best], each.box)[:2], np.maximum(boxes[best], each.box)[2:]]
-            if box_overlap(union, boxes[best]) > 0.3:
-                boxes[best] = union
-        elif each.score == BY_HAND or (taken[around(each.box, 0, taken.shape)] > 0).mean() < 0.3:
-            fresh.append(each)
-    return sightings, fresh
-
-
-def _weighed(logit: np.ndarray, habit: np.ndarray, alike: np.ndarray) -> np.ndarray:
-    """Where the segmenter is unsure, the mask stays as it was. Where flow and colour agree, they can overrule it."""
-    both = np.maximum(np.minimum(7 * habit, alike), 0) + 0.5 * np.minimum(np.maximum(7 * habit, alike), 0)
-    return without_specks(logit.clip(-_SUREST, _SUREST) + _HABIT * habit + 1.5 * both)
-
-
-def _prompt(mask: np.ndarray, alike: np.ndarray) -> np.ndarray:
-    """A box around the carried mask, and around what adjoins it in the mover's own colours: a head that flow lost."""
-    own = cv2.morphologyEx((alike > 2 * _LIKE).view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2)))
-    count, parts = cv2.connectedComponents(cv2.dilate(own | mask, np.ones((5, 5))))
-    box = box_of((np.bincount(parts[mask], minlength=count) > 0)[parts] & (mask | (own > 0)))
-    return box + np.array([-1, -1, 1, 1]) * (0.04 * (box[2:] - box[:2]).max() + 2)
-
-
-def _is_plausible(found: Detection, mask: np.ndarray) -> bool:
-    """Whether the mask is of what was sighted. What was found by its motion must be solid, and move as a whole."""
-    if mask.sum() < _SMALLEST_PX:
-        return False
-    if found.moving is None:
-        return found.score == BY_HAND or box_overlap(box_of(mask), found.box) > 0.5
-    votes = found.moving[mask]
-    solid = cv2.erode(mask.astype(np.uint8), np.ones((max(mask.shape) // 80 + 1,) * 2)).sum() > 0.1 * mask.sum()
-    return bool(solid and (votes > 0).mean() > 0.35 and (votes > 0).sum() > 3 * (votes < 0).sum())

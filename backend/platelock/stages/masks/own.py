@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from platelock.contract.progress import Progress
-from platelock.core.movers.follow import MOST_MOVERS
+from platelock.core.movers.mover import MOST_MOVERS
 from platelock.formats.layers import Labels
 from platelock.formats.proxy import Proxy
 from platelock.formats.side_input import SideInput

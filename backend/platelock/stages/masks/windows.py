@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from platelock.contract.progress import Progress
-from platelock.core.movers.follow import MOST_MOVERS, LooseEnd, new_label
+from platelock.core.movers.follow import LooseEnd
+from platelock.core.movers.mover import MOST_MOVERS, new_label
 from platelock.formats.layers import Labels
 
 _FRAMES = 96
