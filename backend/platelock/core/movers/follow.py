@@ -120,7 +120,7 @@ class Follower:
         foreseen = []
         for (mover, expected), alike, seen, logit in zip(known, likenesses, sightings, logits, strict=False):
             habit = cv2.GaussianBlur(expected.astype(np.float32), (0, 0), 1.5) - 0.5
-            weighed = weigh(logit, habit, alike.clip(0) if seen else alike)  # a sighting may bring new colours
+            weighed = weigh(logit, habit, alike.clip(-0.5) if seen else alike)  # a sighting may bring new colours
             mover.searches += found is not None
             agrees = mover.accepts((logit > 0) & (weighed > 0), expected, seen, alike)
             if not agrees and (there == mover.label).any():  # the mask that it has here is better than a carried one

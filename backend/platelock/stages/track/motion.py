@@ -24,7 +24,7 @@ _MANY = 0.3
 _MIMIC = 1.7
 _MOSTLY_TURNS_PX = 3.0
 _GOOD_ENOUGH_PX = 1.0  # on the worst keyframe
-_SHELL = 0.1  # of the distance
+_SHELL = 0.12  # of the distance
 _FAIR_FOCAL = np.log(1.5)
 
 
@@ -175,9 +175,9 @@ def _is_a_shell(scene: Scene, seen: Observations) -> bool:
     local = scene.in_camera(usable).T
     lengths = np.linalg.norm(local, axis=1)
     nearness, rays = scene.nearness[usable.track] / lengths, scene.world_rays(usable)
-    off_sphere = np.median(np.abs(nearness - np.median(nearness)))
-    off_wall = np.median(np.abs(nearness - rays @ np.linalg.lstsq(rays, nearness)[0]))
-    return bool(off_sphere < min(_SHELL * np.median(nearness), off_wall / 1.5))
+    sphere, wall = np.median(nearness), rays @ np.linalg.lstsq(rays, nearness)[0]
+    off_sphere, off_wall = (np.percentile(np.abs(nearness - fitted), 85) for fitted in (sphere, wall))
+    return bool(off_sphere < min(_SHELL * sphere, off_wall / 2))
 
 
 def _track_errors_px(scene: Scene, seen: Observations) -> np.ndarray:
