@@ -15,7 +15,7 @@ from platelock.core.depth.sky import find_sky
 from platelock.core.depth.view import View, correspond, over_pixels, pixel_grid, triangulate, warp
 from platelock.core.depth.voxels import surface_through
 from platelock.core.flow import dis_flow, flow_both_ways
-from platelock.core.movers.place import Sighting, smooth_path
+from platelock.core.movers.place import Sighting, smooth_path, solved_plane
 from support.scene import Scene
 
 SIZE = (96, 64)
@@ -185,3 +185,13 @@ def test_a_mover_whose_feet_leave_the_frame_keeps_coming_as_its_size_says():
 def test_a_mover_that_never_touches_the_set_stays_in_front_of_it(frames):
     sightings = [Sighting(index, 0.1, 0.0, 0.4, np.nan, np.nan) for index in range(frames)]
     assert (smooth_path(sightings, [view_at()] * frames, 24) > 0.4).all()
+
+
+def test_a_person_on_a_poster_lies_in_the_plane_of_its_solved_points_and_a_body_does_not():
+    random, mask = np.random.default_rng(0), np.zeros((64, 96), bool)
+    mask[10:50, 20:60] = True
+    pixels = random.uniform(0, 63, (120, 2))
+    wall = 0.4 + 0.003 * pixels[:, 0]
+    assert solved_plane(mask, pixels, wall * np.where(np.arange(120) % 9, 1, 0.7))[30, 50] == pytest.approx(0.55, 0.01)
+    assert solved_plane(mask, pixels, wall * random.uniform(0.9, 1.1, 120)) is None
+    assert solved_plane(mask, pixels[:10], wall[:10]) is None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,7 +20,11 @@ def mattes(steps: Steps, movers: Entry, progress: Progress) -> Entry:
     job = steps.job
     writer = Mattes(job.plate, job.proxy, Labels(movers.folder), steps.sides.get("masks"))
     depends_on, indices = [frames.VERSION, movers.key], range(len(job.proxy))
-    return job.cache.spread("mattes", depends_on, indices, _published(writer.write), progress, feed=writer.with_images)
+
+    def write(frame: Any, folder: Path) -> None:
+        writer.write(frame, _publish_folder(folder))
+
+    return job.cache.spread("mattes", depends_on, indices, write, progress, feed=writer.with_images)
 
 
 def placed_movers(steps: Steps, movers: Entry, shapes: Entry, depth: Entry, progress: Progress) -> tuple[Entry, Entry]:
@@ -50,7 +53,7 @@ def maps(
     forms, paths = placed
     them = Movers(steps.pictures(movers), forms.folder, paths.folder)
     work = partial(frames.write_maps, them, steps.surfaces(depth, "depth"), mattes.folder / "publish", unit, steps.run)
-    return steps.spread("depth", [paths.key, mattes.key], list(steps.rig.views), _published(work), progress)
+    return steps.spread("depth", [paths.key, mattes.key], list(steps.rig.views), work, progress)
 
 
 def fused_set(steps: Steps, movers: Entry, depth: Entry, unit: float, progress: Progress) -> Entry:
@@ -63,20 +66,13 @@ def fused_set(steps: Steps, movers: Entry, depth: Entry, unit: float, progress: 
 
 
 def movie(steps: Steps, maps: Entry, progress: Progress) -> Entry:
-    shot, kind = steps.rig.shot, frames.kinds_for(steps.job.proxy.plate_size)[-1]
-    folder = maps.folder / "publish"
-    depths = [folder / frames.path_of(kind, frame.frame) if frame.solved else None for frame in shot.frames]
-    film = preview.Preview(steps.job.shown, depths, shot.fps)
+    film = preview.Preview(steps.job.shown, Layer(maps.folder, "glance"), list(steps.rig.views), steps.rig.shot.fps)
     reels = steps.spread("reels", [preview.VERSION, maps.key], film.reels, film.write_reel, progress.part(0, 0.95))
 
     def join(folder: Path, progress: Progress) -> None:
         film.join(reels.folder, _publish_folder(folder))
 
     return steps.stage("preview", [reels.key], join, progress.part(0.95, 1))
-
-
-def _published(work: Callable[[Any, Path], None]) -> Callable[[Any, Path], None]:
-    return lambda item, folder: work(item, _publish_folder(folder))
 
 
 def _publish_folder(folder: Path) -> Path:

@@ -10,15 +10,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from platelock.core.depth.rig import size_for
-from platelock.formats.exr import read_depth
 from platelock.formats.image import write_image
+from platelock.formats.layers import Layer
 from platelock.formats.movie import join_movies, write_movie
 from platelock.formats.proxy import Proxy
 
-VERSION = 2
+VERSION = 3
 FILES = {"preview": "preview.mp4", "depth_picture": "depth.jpg"}
-_PIXELS = 640 * 360
 _REEL = 36  # frames that are encoded at a time
 _COLOURS = cv2.applyColorMap(np.linspace(15, 240, 256).astype(np.uint8)[:, None], cv2.COLORMAP_TURBO)[..., ::-1].copy()
 
@@ -28,7 +26,8 @@ class Preview:
     """Near is red and far is blue, on one scale for the whole shot, so that flicker shows. No depth is black."""
 
     proxy: Proxy
-    depths: Sequence[Path | None]
+    disparities: Layer  # small ones, by frame
+    solved: Sequence[int]
     fps: tuple[int, int]
 
     @property
@@ -41,23 +40,24 @@ class Preview:
         write_movie(folder / f"{first}.mp4", pictures, self.fps, preset="ultrafast", threads=1)
 
     def join(self, reels: Path, folder: Path) -> None:
-        write_image(folder / FILES["depth_picture"], self._picture(self._solved[len(self._solved) // 2]))
+        write_image(folder / FILES["depth_picture"], self._picture(self.solved[len(self.solved) // 2]))
         join_movies(folder / FILES["preview"], [reels / f"{first}.mp4" for first in self.reels])
 
     @cached_property
-    def _solved(self) -> list[int]:
-        return [index for index, path in enumerate(self.depths) if path]
+    def _far_and_near(self) -> list[float]:
+        samples = [self.disparities[index][::8, ::8] for index in self.solved[:: len(self.solved) // 10 + 1]]
+        return np.quantile(np.array(samples, np.float32), [0.005, 0.995]).tolist()
 
     @cached_property
-    def _far_and_near(self) -> list[float]:
-        paths = filter(None, (self.depths[index] for index in self._solved[:: len(self._solved) // 10 + 1]))
-        return np.quantile([1 / read_depth(path)[::8, ::8] for path in paths], [0.005, 0.995]).tolist()
+    def _size(self) -> tuple[int, int]:
+        height, width = self.disparities[self.solved[0]].shape
+        return width, height
 
     def _picture(self, index: int) -> np.ndarray:
-        size = size_for(self.proxy.size, min(_PIXELS, self.proxy.size[0] * self.proxy.size[1]), 2)
-        plate = cv2.resize(self.proxy[index], size)
-        if not (path := self.depths[index]):
+        plate = cv2.resize(self.proxy[index], self._size)
+        if index not in self.disparities:
             return np.hstack([plate, 0 * plate])
         far, near = self._far_and_near
-        level = cv2.convertScaleAbs((1 / read_depth(path) - far).clip(0), alpha=255 / (near - far + 1e-12))
-        return np.hstack([plate, cv2.applyColorMap(cv2.resize(level, size), _COLOURS)])
+        beyond = (self.disparities[index].astype(np.float32) - far).clip(0)
+        level = cv2.convertScaleAbs(beyond, alpha=255 / (near - far + 1e-12))
+        return np.hstack([plate, cv2.applyColorMap(level, _COLOURS)])

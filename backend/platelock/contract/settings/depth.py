@@ -52,14 +52,14 @@ class DepthSettings:
     prior_megapixels: float = setting(
         0.2, "The size at which the depth prior works.", limits=(0.01, 1.1), draft=0.1, final=0.48
     )
-    megapixels: float = setting(0.12, "The size at which depth is solved.", limits=(0.005, 2.1), draft=0.05, final=0.4)
-    keyframe_gap: int = setting(12, "The most frames between two keyframes.", limits=(1, 120), draft=20, final=6)
+    megapixels: float = setting(0.12, "The size at which depth is solved.", limits=(0.005, 2.1), draft=0.03, final=0.4)
+    keyframe_gap: int = setting(12, "The most frames between two keyframes.", limits=(1, 120), draft=24, final=6)
     start: str = setting(
         "stereo",
         "What training starts from: multi-view stereo, or only the prior at the camera's scale.",
         choices=("stereo", "prior"),
     )
-    planes: int = setting(64, "Depths tried by the plane sweep.", limits=(16, 256), draft=48, final=128)
+    planes: int = setting(64, "Depths tried by the plane sweep.", limits=(16, 256), draft=32, final=128)
     fuse: bool = setting(True, "Make the keyframes agree, before and after training.")
     on_gpu: bool = setting(True, "On CUDA, also run stereo, fusion and upsampling there.", draft=False)
     near_far_ratio: float = setting(

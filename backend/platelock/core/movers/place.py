@@ -16,6 +16,7 @@ from platelock.core.movers.detection import box_of
 
 # How far each kind of clue is trusted, as a deviation in log disparity.
 _CONTACT, _PRIOR, _GUESS, _GROWTH = 0.03, 0.1, 1.0, 0.01
+_FLAT = 0.015  # of the disparity
 _ACCELERATION = 0.002  # per frame squared, at 24 frames a second
 
 
@@ -29,6 +30,7 @@ class Sighting:
     least: float  # it hides the set, so it is at least this near
     by_prior: float
     growth: float  # the log of its size in the image, over that on the frame before
+    flat: bool = False  # it has a `solved_plane`
 
 
 def stance(mask: np.ndarray, view: View, upright: bool) -> np.ndarray:
@@ -74,6 +76,22 @@ def find_contact(
     downward = over_pixels(-view.T_world_camera[2, :3] @ np.linalg.inv(view.K), view.size).clip(1e-3)
     level, actual = (np.median(np.log(each[below, columns] / each[above, columns])) for each in (downward, static))
     return rows - 1, columns, float(0.01 + 1 / (1 + ((actual - level) / (0.4 * abs(level) + 0.01)) ** 4))
+
+
+def solved_plane(mask: np.ndarray, pixels: np.ndarray, disparity: np.ndarray) -> np.ndarray | None:
+    """(H, W) disparity, if the camera's own static points cover the mask and lie in one plane, as on a poster."""
+    inside = mask[tuple(np.rint(pixels[:, ::-1]).astype(int).T)]
+    pixels, disparity = pixels[inside], disparity[inside]
+    if len(pixels) < 12 or cv2.contourArea(cv2.convexHull(pixels.astype(np.float32))) < 0.2 * mask.sum():
+        return None
+    rows = np.c_[pixels, np.ones(len(pixels))] / disparity[:, None]
+    weights = np.ones(len(rows))
+    for _ in range(4):
+        plane = np.linalg.lstsq(rows * weights[:, None], weights)[0]
+        weights = 1 / np.hypot(1, (rows @ plane - 1) / _FLAT)
+    if np.quantile(np.abs(rows @ plane - 1), 0.7) > _FLAT:
+        return None
+    return over_pixels(plane, mask.shape[::-1]).clip(0.6 * disparity.min(), 1.6 * disparity.max())
 
 
 def find_growth(before: np.ndarray, now: np.ndarray, mask: np.ndarray) -> float:

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -25,6 +26,7 @@ from platelock.formats.set_pictures import SetPictures
 from platelock.stages.frames.static import set_at
 
 _PATCH = (24, 24)  # a mover's shape is kept at this size over its box, to be blended between keyframes
+_MOSTLY = 0.6
 _BLENDED = 6  # keyframes, which takes out the prior's flicker
 
 
@@ -70,12 +72,13 @@ class Movers:
                 least=float(np.quantile(static[mask] / shape[mask], 0.9)),
                 by_prior=float(centres[label, index]) if (label, index) in centres else np.nan,
                 growth=np.nan if before is None or now is None else place.find_growth(before, now, mask),
+                flat=self._plane(mask, index) is not None,
             )
             sightings[label] = asdict(sighting)
         (folder / f"{index:06d}.sightings").write_text(json.dumps(sightings))
 
     def locate(self, sighted: Path, folder: Path, progress: Progress) -> None:
-        """Write the disparity at each mover's centre, on every frame."""
+        """Write the disparity at each mover's centre on every frame, and which are only pictures on the set."""
         rig, paths = self.pictures.rig, defaultdict(list)
         centres: dict[str, float] = {}
         for file in sorted(sighted.glob("*.sightings")):
@@ -86,13 +89,17 @@ class Movers:
             for run in (path[first:last] for first, last in pairwise(breaks)):
                 solved = place.smooth_path(run, [rig.views[each.index] for each in run], np.divide(*rig.shot.fps))
                 centres |= {f"{label}-{each.index}": value for each, value in zip(run, solved.tolist(), strict=True)}
-        write_facts(folder, **centres)
+        pictured = [label for label, path in paths.items() if np.mean([each.flat for each in path]) > _MOSTLY]
+        write_facts(folder, centres=centres, pictured=pictured)
 
     def disparity(self, index: int) -> np.ndarray | None:
         """In the frame's view: each mover's disparity, carried on past its outline, to be cut by the matte."""
         layer = np.zeros(self.pictures.rig.size[::-1], np.float32)
         for label, mask in (_masks(self.pictures, index) if self._kinds else {}).items():
-            layer[mask] = self._centres[f"{label}-{index}"] * self._shape(label, mask, index)[mask]
+            if str(label) in self._located["pictured"] and (plane := self._plane(mask, index)) is not None:
+                layer[mask] = plane[mask]
+            else:
+                layer[mask] = self._located["centres"][f"{label}-{index}"] * self._shape(label, mask, index)[mask]
         return nearest_known(layer, layer > 0) if layer.any() else None
 
     @cached_property
@@ -100,7 +107,7 @@ class Movers:
         return self.pictures.movers.read_kinds()
 
     @cached_property
-    def _centres(self) -> dict[str, float]:
+    def _located(self) -> dict[str, Any]:
         assert self.paths
         return read_facts(self.paths)
 
@@ -111,6 +118,10 @@ class Movers:
         for label, index in Layer(self.shapes, "shape").pairs():
             frames[label].append(index)
         return frames
+
+    def _plane(self, mask: np.ndarray, index: int) -> np.ndarray | None:
+        rig = self.pictures.rig
+        return place.solved_plane(mask, *rig.solved_points(index, reach=2)) if rig.has_parallax else None
 
     def _grey(self, index: int) -> np.ndarray:
         return self.pictures.rig.rectifiers[index].rectify(cv2.cvtColor(self.pictures.proxy[index], cv2.COLOR_RGB2GRAY))
