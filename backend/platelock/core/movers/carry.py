@@ -12,7 +12,7 @@ from platelock.core.depth.arrays import sample
 from platelock.core.depth.rig import size_for
 from platelock.core.depth.view import pixel_grid
 from platelock.core.flow import dis_flow
-from platelock.core.movers.detection import around, box_of, without_specks
+from platelock.core.movers.detection import around, box_of, labels_in, without_specks
 
 _FLOW_PIXELS = (12_000, 60_000)  # for one mover, at least and at most
 _FAR = 4  # in log odds, the most that a carried mask counts
@@ -46,7 +46,7 @@ def masks_between(
     forwards, backwards = _carried(first, images, start, end - 1), list(_carried(last, images, end, start + 1))[::-1]
     blur = max(first.shape) / 600
     ends = [(images[start], first), (images[end], last)]
-    colour_odds = {label: _colour_odds(ends, label) for label in sorted({*_present(first), *_present(last)})}
+    colour_odds = {label: _colour_odds(ends, label) for label in sorted({*labels_in(first), *labels_in(last)})}
     for index, ahead, behind in zip(range(start + 1, end), forwards, backwards, strict=True):
         image, late = images[index], (index - start) / (end - start)
         labels, best = np.zeros_like(first), np.zeros(first.shape, np.float32)
@@ -70,7 +70,7 @@ def _carried(labels: np.ndarray, images: Images, source: int, target: int) -> It
     before = images[source]
     for index in range(source + step, target + step, step):
         image, moved, misfit = images[index], np.zeros_like(labels), np.full(labels.shape, np.inf, np.float32)
-        for label in _present(labels):
+        for label in labels_in(labels):
             region, mask, error = _moved((labels == label).view(np.uint8), before, image)
             wins = mask & (error < misfit[region])
             moved[region][wins], misfit[region][wins] = label, error[wins]
@@ -131,10 +131,6 @@ def _depth_inside(mask: np.ndarray, unit: float) -> np.ndarray:
     """The distance from the mask's outline in that unit, negative outside, and no more than a few units."""
     inner, outer = (cv2.distanceTransform(each.view(np.uint8), cv2.DIST_L2, 3) for each in (mask, ~mask))
     return (inner - outer).clip(-_FAR * unit, _FAR * unit).astype(np.float32) / np.float32(unit)
-
-
-def _present(labels: np.ndarray) -> list[int]:
-    return [label for label in np.flatnonzero(cv2.calcHist([labels], [0], None, [256], [0, 256])).tolist() if label]
 
 
 def _bin(image: np.ndarray) -> np.ndarray:

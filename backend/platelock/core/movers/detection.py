@@ -28,6 +28,11 @@ def box_of(mask: np.ndarray) -> np.ndarray:
     return np.array([columns[0], rows[0], columns[-1] + 1, rows[-1] + 1], float)
 
 
+def labels_in(labels: np.ndarray) -> list[int]:
+    """The movers' numbers in a uint8 image, in order."""
+    return [label for label in np.flatnonzero(cv2.calcHist([labels], [0], None, [256], [0, 256])).tolist() if label]
+
+
 def box_overlap(a: np.ndarray, b: np.ndarray) -> float:
     """Intersection over union."""
     shared = np.prod((np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])).clip(0))

@@ -20,7 +20,7 @@ from platelock.core.depth.fill import bent_onto
 from platelock.core.depth.relative import normalised
 from platelock.core.depth.view import nearest_known
 from platelock.core.movers import place
-from platelock.core.movers.detection import around, box_of
+from platelock.core.movers.detection import around, box_of, labels_in
 from platelock.formats.layers import Layer, Surfaces, read_facts, write_facts
 from platelock.formats.set_pictures import SetPictures
 from platelock.stages.frames.static import set_at
@@ -146,4 +146,4 @@ def _masks(pictures: SetPictures, index: int) -> dict[int, np.ndarray]:
     if not labels.any():
         return {}
     labels = pictures.rig.rectifiers[index].rectify_labels(labels)
-    return {int(label): labels == label for label in np.flatnonzero(np.bincount(labels.ravel())) if label}
+    return {label: labels == label for label in labels_in(labels)}

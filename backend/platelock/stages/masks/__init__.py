@@ -12,7 +12,7 @@ from platelock.contract.progress import Progress
 from platelock.core.movers.detection import BY_HAND, Detection, box_of, distinct, every
 from platelock.core.movers.follow import Follower, Step
 from platelock.formats.draft_labels import DraftLabels
-from platelock.formats.layers import Labels, read_facts, write_facts, write_png
+from platelock.formats.layers import Labels, read_facts, write_facts
 from platelock.formats.proxy import Proxy
 from platelock.models.segmenter import Segmenter
 from platelock.stages.masks import windows
@@ -30,9 +30,10 @@ def find_living(proxy: Proxy, span: range, segmenter: Segmenter, folder: Path, p
     searches = every(settings.detect_every, span)
 
     def blank() -> None:
-        write_png(Labels(folder).path(span[0]), np.zeros(proxy.size[::-1], np.uint8))
+        labels = Labels(folder)
+        labels[span[0]] = np.zeros(proxy.size[::-1], np.uint8)
         for index in span[1:]:
-            shutil.copyfile(Labels(folder).path(span[0]), Labels(folder).path(index))
+            shutil.copyfile(labels.path(span[0]), labels.path(index))
 
     def find(index: int, stirring: bool) -> list[Detection] | None:
         if index not in searches:

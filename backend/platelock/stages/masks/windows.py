@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from platelock.contract.progress import Progress
+from platelock.core.movers.detection import labels_in
 from platelock.core.movers.follow import LooseEnd
 from platelock.core.movers.mover import MOST_MOVERS, new_label
 from platelock.formats.layers import Labels
@@ -38,8 +39,8 @@ def join(parts: list[tuple[range, Labels]], joined: Labels, progress: Progress) 
             after = table[after]
             joined[span[0]] = np.where(before > 0, before, after)
             for ours, theirs, forwards in ((before, after, True), (after, before, False)):
-                alone = [each for each in np.unique(ours[ours > 0]) if (theirs[ours == each] > 0).mean() < _COVERED]
-                loose_ends += [(int(label), span[0], forwards) for label in alone]
+                alone = [each for each in labels_in(ours) if (theirs[ours == each] > 0).mean() < _COVERED]
+                loose_ends += [(label, span[0], forwards) for label in alone]
     joined.write_kinds(kinds)
     return loose_ends
 
