@@ -16,6 +16,7 @@ from platelock.contract.settings.arguments import add_settings_arguments, given_
 
 from . import result as results
 from . import settings, solving, tasks
+from .files import absolute
 from .scene import composite, shots, startup
 
 _handles: list[Any] = []
@@ -56,13 +57,11 @@ def _build_and_save(arguments: argparse.Namespace) -> Path:
 def _solve(arguments: argparse.Namespace) -> Any:
     given = given_settings(arguments)
     resolve(given)
-    given |= {
-        key: str(Path(str(value)).absolute()) for key, value in given.items() if DECLARATIONS[key].is_path and value
-    }
-    scene, footage = bpy.context.scene, arguments.footage.resolve()
+    given |= {key: str(absolute(str(value))) for key, value in given.items() if DECLARATIONS[key].is_path and value}
+    scene, footage = bpy.context.scene, absolute(arguments.footage)
     entry = shots.find(scene, lambda each: each.path("footage") == footage) or shots.add(scene, footage)
     if arguments.output or not entry.output:
-        entry.output = str((arguments.output or solving.default_output(footage, arguments.save.resolve())).resolve())
+        entry.output = str(absolute(arguments.output or solving.default_output(footage, arguments.save)))
     settings.assign(entry.settings, given)
     tasks.start("Solving", solving.solve(entry))
     return entry

@@ -17,6 +17,7 @@ from bpy.props import (
 from platelock.contract.errors import PlatelockError
 
 from . import tasks
+from .files import absolute
 from .scene import composite, geometry, shots
 from .settings import PATH_OPTIONS, PlatelockSettings
 
@@ -109,7 +110,7 @@ class PlatelockShot(bpy.types.PropertyGroup):
 
     def path(self, name: str) -> Path:
         """One of the path properties, made absolute."""
-        return Path(bpy.path.abspath(getattr(self, name))).expanduser().resolve()
+        return absolute(getattr(self, name))
 
 
 class PlatelockScene(bpy.types.PropertyGroup):

@@ -13,7 +13,10 @@ from platelock.contract.errors import BadInput
 from platelock.contract.shot import Frame, Shot, Tracks, read_json
 from platelock.contract.words import frame_list, runs
 
+from .files import absolute
+
 _RESULTS_KEPT = 8
+_LAST_FRAME = 1_048_574  # a sequence that is numbered by timecode passes it shortly after noon
 
 _loaded: dict[Path, tuple[int | None, Result]] = {}  # with the time when the file was written
 
@@ -73,19 +76,29 @@ class Result:
 
     def plate_path(self) -> Path | None:
         """Where the plate is now: beside the result if the two were moved together, or else where it was."""
-        names = (self.shot.plate.get(key) for key in ("path", "original_path"))
-        paths = ((self.path.parent / name).resolve() for name in names if name)
+        keys = ("path",) if self.published_plate() else ("path", "original_path")
+        paths = (absolute(self.path.parent / self.shot.plate[key]) for key in keys if key in self.shot.plate)
         return next((path for path in paths if path.is_file()), None)
 
+    def published_plate(self) -> Path | None:
+        """The copy that was made because Blender shows the footage wrongly. The footage cannot stand in for it."""
+        name = self.shot.plate.get("path", "")
+        return self.path.parent / name if name.startswith("plate/") else None
+
     def footage_path(self) -> Path | None:
-        """The user's own file, where the plate is only a copy that was published for Blender."""
-        plate, original = self.plate_path(), Path(self.shot.plate.get("original_path", ""))
-        return original if plate and plate.is_relative_to(self.path.parent) and original.is_file() else plate
+        """The user's own file, where the plate is only a copy."""
+        original = Path(self.shot.plate.get("original_path", ""))
+        return original if self.published_plate() and original.is_file() else self.plate_path()
 
     def check(self) -> None:
-        """Blender reads a missing frame as zero without a word, so every file is looked for first."""
+        """Blender reads a missing frame as zero, and cuts a frame range short, without a word."""
         if not self.solved:
             raise BadInput(f"{self.path} has no solved frame.", "Solve the shot again.")
+        if self.numbers[-1] > _LAST_FRAME:
+            raise BadInput(
+                f"The shot ends at frame {self.numbers[-1]}, and Blender's frames end at {_LAST_FRAME}.",
+                "Number the sequence from 1001, and solve that.",
+            )
         for kind in ("depth", "coarse_depth", "matte"):
             named = [
                 (frame.frame, *os.path.split(name)) for frame in self.shot.frames if (name := getattr(frame, kind))

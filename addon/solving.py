@@ -27,7 +27,9 @@ def solve(entry: Any) -> tasks.Steps:
     parts.require_unshared(entry)
     backend, given, uid = installer.backend(), settings.given(entry.settings), entry.uid
     resolve(given)
-    output = entry.path("output") if entry.output else default_output(entry.path("footage"))
+    # Kept from the first try on, so that a cancelled solve resumes though the .blend file was saved since.
+    entry.output = entry.output or str(default_output(entry.path("footage")))
+    output = entry.path("output")
     if entry.ignore_mask and entry.result:
         drawn = output / "cache" / "blender-mask"
         given["inputs.ignore"] = str(drawn)
@@ -46,7 +48,7 @@ def solve(entry: Any) -> tasks.Steps:
             restore_settings(entry.id_data)
             shots.show_active(entry.id_data)
         raise
-    _entry(uid).output = str(output)
+    _entry(uid).output = str(output)  # again, since an undo may have cleared it
     if not tasks.state.blocks:
         bpy.ops.ed.undo_push(message="Platelock Solve")
 

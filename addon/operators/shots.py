@@ -12,14 +12,11 @@ from platelock.contract.progress import Status
 
 from .. import installer, process, settings, solving, tasks, viewport
 from .. import result as results
+from ..files import absolute
 from ..scene import shots
 from .base import Action, FromFileBrowser, WhenIdle, WithResult
 
 _HIDDEN = {"HIDDEN", "SKIP_SAVE"}
-
-
-def _absolute(text: str) -> Path:
-    return Path(bpy.path.abspath(text)).expanduser().resolve()
 
 
 class PLATELOCK_OT_add_shot(Action, FromFileBrowser, bpy.types.Operator):
@@ -34,8 +31,7 @@ class PLATELOCK_OT_add_shot(Action, FromFileBrowser, bpy.types.Operator):
     filter_folder: BoolProperty(default=True, options=_HIDDEN)
 
     def run(self, context: Any) -> None:
-        footage = _absolute(self.filepath)
-        shots.add(context.scene, footage).output = str(solving.default_output(footage))
+        shots.add(context.scene, absolute(self.filepath))
 
 
 class PLATELOCK_OT_solve(Action, WhenIdle, bpy.types.Operator):
@@ -51,12 +47,12 @@ class PLATELOCK_OT_solve(Action, WhenIdle, bpy.types.Operator):
     def run(self, context: Any) -> None:
         scene, entry = context.scene, context.scene.platelock.active
         if self.filepath:
-            entry = shots.find(scene, lambda each: each.path("footage") == _absolute(self.filepath))
+            entry = shots.find(scene, lambda each: each.path("footage") == absolute(self.filepath))
         elif entry is None:
             raise BadInput("No footage is chosen.", "Choose a video, or one frame of a sequence.")
         active_index, is_new = scene.platelock.active_index, entry is None
-        entry = entry or shots.add(scene, _absolute(self.filepath))
-        entry.output = str(_absolute(self.output)) if self.output else entry.output
+        entry = entry or shots.add(scene, absolute(self.filepath))
+        entry.output = str(absolute(self.output)) if self.output else entry.output
         try:
             tasks.start("Solving", solving.solve(entry))
         except PlatelockError:
@@ -76,7 +72,7 @@ class PLATELOCK_OT_import_shot(Action, FromFileBrowser, WhenIdle, bpy.types.Oper
     filter_glob: StringProperty(default="*.json", options=_HIDDEN)
 
     def run(self, context: Any) -> None:
-        shots.bring_in(context.scene, results.load(_absolute(self.filepath)))
+        shots.bring_in(context.scene, results.load(absolute(self.filepath)))
         viewport.look_through(context)
 
 
@@ -106,7 +102,7 @@ class PLATELOCK_OT_export(Action, FromFileBrowser, WithResult, bpy.types.Operato
 
     def run(self, context: Any) -> None:
         result = context.scene.platelock.active.path("result")
-        tasks.start("Exporting", _export(result, self.format, _absolute(self.directory)))
+        tasks.start("Exporting", _export(result, self.format, absolute(self.directory)))
 
 
 def _export(result: Path, kind: str, folder: Path) -> tasks.Steps:

@@ -71,7 +71,7 @@ class PLATELOCK_PT_settings(WithShot, bpy.types.Panel):
     def draw(self, context: Any) -> None:
         layout, entry = split(self.layout), context.scene.platelock.active
         layout.enabled = tasks.state.task is None
-        layout.prop(entry, "output")
+        layout.prop(entry, "output", placeholder="Beside the .blend file")
         for section, keys in groupby(DECLARATIONS, lambda key: key.rpartition(".")[0]):
             body = layout
             if section:

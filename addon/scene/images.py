@@ -12,6 +12,7 @@ import numpy as np
 
 from platelock.contract.errors import BadInput
 
+from ..files import absolute
 from ..result import Result
 from ..shaders.sequence import Sequence
 from . import parts
@@ -73,8 +74,8 @@ def sequence(entry: Any, result: Result, role: str) -> Sequence | None:
 
 def plate_problem(entry: Any, result: Result) -> BadInput | None:
     image, clip, shot = parts.find(entry, "Plate"), parts.find(entry, "Clip"), result.shot
-    if image is None or not Path(bpy.path.abspath(image.filepath)).is_file():
-        name = shot.plate.get("original_path", "of this result")
+    if image is None or not absolute(image.filepath).is_file():
+        name = result.published_plate() or shot.plate.get("original_path", "of this result")
         return BadInput(f"The plate {name} was not found.", "Put it back, and import the result again.")
     if clip is None or clip.get(_WRONG_SIZE):
         return BadInput(

@@ -12,6 +12,7 @@ from platelock.contract.errors import PlatelockError
 from platelock.contract.settings import DECLARATIONS
 
 from .. import result as results
+from ..files import absolute
 from ..settings import property_name
 from . import composite, images, parts
 
@@ -20,7 +21,7 @@ def before_save(target: Path) -> None:
     """Blender itself rebases a data-block's relative path from the file's old place, if it has one. Ours it leaves."""
     for owner, name, is_block in _paths():
         base = Path(bpy.data.filepath) if is_block and bpy.data.filepath else target
-        path = Path(bpy.path.abspath(getattr(owner, name))).resolve()
+        path = absolute(getattr(owner, name))
         project = target.resolve().parent.parent  # as in project/blend/shot.blend
         inside = path.is_relative_to(target.resolve().parent if project == project.parent else project)
         same_drive = base.drive == path.drive
@@ -37,14 +38,14 @@ def after_save(target: Path) -> None:
         if is_block and bpy.data.filepath:
             owner.filepath = owner.filepath  # before a first save, a relative path led nowhere
         elif not is_open:
-            _set(owner, name, str(Path(bpy.path.abspath(getattr(owner, name), start=target.parent)).resolve()))
+            _set(owner, name, str(absolute(getattr(owner, name), target.parent)))
 
 
 def find_lost_plates() -> None:
     """The result may know where a plate is, when the project has moved without it."""
     for entry in _entries():
         image = parts.find(entry, "Plate")
-        if image and not Path(bpy.path.abspath(image.filepath)).exists():
+        if image and not absolute(image.filepath).exists():
             try:
                 result = results.of(entry)
             except PlatelockError:  # the panel says so

@@ -130,6 +130,41 @@ def test_one_undo_or_removing_the_shot_takes_everything_out(blender, result):
     assert removed[0] == before[0]
 
 
+def test_frames_that_are_links_keep_their_own_numbers(blender45, result, tmp_path):
+    def inside(path, blend):
+        import bpy
+
+        from support.in_blender import open_shot
+
+        scene = open_shot(path)
+        bpy.ops.wm.save_as_mainfile(filepath=blend)
+        return scene.platelock.active.path("footage").name, scene.camera.data.background_images[0].clip.filepath
+
+    path = copied(result, tmp_path / "project")
+    for timecode, frame in enumerate(sorted(path.parents[2].glob("*.png")), 864_000):
+        frame.symlink_to(frame.rename(tmp_path / f"raw.{timecode}.png"))
+    names = blender45.call(inside, path=path, blend=path.parents[2] / "shot.blend")
+    assert names == ["plate.1001.png", "//plate.1001.png"]
+
+
+def test_frames_that_blender_would_show_wrongly_are_refused(blender45, result, tmp_path):
+    def inside(late, lost):
+        import bpy
+
+        from support.in_blender import error_of, open_shot
+
+        refusal = error_of(bpy.ops.platelock.import_shot, filepath=late)
+        open_shot(lost)
+        return refusal, error_of(bpy.ops.platelock.setup_composite)
+
+    shot, folder = Shot.load(result), shutil.copytree(result.parent, tmp_path / "v001")
+    replace(shot, frames=[replace(shot.frames[0], frame=1_123_200)]).save(folder / "late.json")
+    replace(shot, plate=shot.plate | {"path": "plate/upright.1001.png"}).save(folder / "lost.json")
+    late, lost = blender45.call(inside, late=folder / "late.json", lost=folder / "lost.json")
+    assert "Blender's frames end at 1048574" in late
+    assert "upright.1001.png was not found" in lost, "the footage was taken for the copy that was made of it"
+
+
 def test_a_new_version_replaces_its_shot_though_each_has_its_own_copy_of_the_plate(blender45, result, tmp_path):
     def inside(paths):
         import bpy

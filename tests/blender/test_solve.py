@@ -28,8 +28,8 @@ def test_a_solve_shows_the_camera_early_and_is_one_undo_step(blender, footage, t
         from support.in_blender import census, children, mesh_of, module, part, sidebar
 
         tasks, scene = module("tasks"), bpy.context.scene
-        bpy.ops.wm.save_as_mainfile(filepath=blend)
-        bpy.ops.platelock.add_shot(filepath=bpy.path.relpath(footage))
+        bpy.ops.platelock.add_shot(filepath=footage)
+        bpy.ops.wm.save_as_mainfile(filepath=blend)  # after which the footage's path is relative
         module("settings").assign(scene.platelock.active.settings, settings)
         bpy.ops.ed.undo_push()
         before, early, stages = census(), None, set()
