@@ -37,6 +37,14 @@ def test_any_folder_name_will_do(wide, tmp_path, capsys, format):
     assert all(Path(line).exists() for line in capsys.readouterr().out.splitlines())
 
 
+def test_clips_named_in_another_script_can_share_a_folder(anamorphic, tmp_path):
+    for name in ("東京", "大阪"):
+        plate = anamorphic.shot.plate | {"original_path": f"{name}.mov"}
+        replace(anamorphic.shot, plate=plate, files={}).save(tmp_path / "shot.json")
+        assert export(tmp_path / "shot.json", "usd", tmp_path) == 0
+    assert {path.name for path in tmp_path.glob("*.usd")} == {"東京_1-4.usd", "大阪_1-4.usd"}
+
+
 def test_a_result_that_was_moved_alone_still_finds_its_footage(anamorphic, tmp_path):
     assert export(shutil.copytree(anamorphic.path.parent, tmp_path / "v001"), "undistorted", tmp_path / "export") == 0
 

@@ -50,8 +50,8 @@ class Result:
 
     @property
     def stem(self) -> str:
-        """Starts every exported name, so that shots and versions can share a folder. It is safe in any program."""
-        plain = re.sub(r"[^A-Za-z0-9]+", "_", self.title).strip("_")[:60] or "shot"
+        """Starts every exported name, so that shots and versions can share a folder. It has no punctuation."""
+        plain = re.sub(r"[\W_]+", "_", self.title).strip("_").encode()[:60].decode(errors="ignore") or "shot"
         return f"{plain}_{self.cameras.span[0]}-{self.cameras.span[-1]}" + f"_{self.folder.name}" * self.is_published
 
     @property
