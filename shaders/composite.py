@@ -150,10 +150,8 @@ def _shadow(graph: Compositor) -> Wire:
     sun_share = graph.input("EEVEE Sun Share", default_value=0.7, description="The rest is sky light", **_FACTOR)
     by_eevee = graph.spread(1 - eevee, on_catcher, 1) * sun_share
     red, green, blue = (in_cycles.choose(1 - channel, by_eevee).clamped() for channel in cycles)
-    around = graph.blurred(
-        red.max(green).max(blue).min(0.2), _SPECK_PX
-    )  # capped, so that one black speck is not enough
-    is_shadow = (around / _FAINTEST_SHADOW - 1).clamped()
+    darkest = red.max(green).max(blue).min(0.2)  # capped, so that one black speck is not enough
+    is_shadow = (graph.blurred(darkest, _SPECK_PX) / _FAINTEST_SHADOW - 1).clamped()
     return graph.colour(channel * is_shadow for channel in (red, green, blue))
 
 

@@ -11,11 +11,10 @@ _LINEAR = 1
 
 
 def set_keys(owner: Any, data_path: str, frames: np.ndarray, values: np.ndarray, index: int = 0) -> None:
-    """Replace one channel's keys. A channel that never changes is left without any: the caller sets its value."""
+    """Key a channel that has no keys. One that never changes gets none: the caller sets its value."""
     if np.ptp(values) == 0:
         return
     curve = _curve(owner, data_path, index)
-    curve.keyframe_points.clear()
     curve.keyframe_points.add(len(frames))
     curve.keyframe_points.foreach_set("co", np.column_stack([frames, values]).astype(np.float32).ravel())
     curve.keyframe_points.foreach_set("interpolation", np.full(len(frames), _LINEAR, np.int32))
@@ -27,10 +26,9 @@ def _curve(owner: Any, data_path: str, index: int) -> Any:
     animation = owner.animation_data_create()
     if animation.action is None:
         animation.action = bpy.data.actions.new(owner.name)
-    action = animation.action
     if bpy.app.version >= (4, 4):
-        return action.fcurve_ensure_for_datablock(owner, data_path, index=index)
-    return action.fcurves.find(data_path, index=index) or action.fcurves.new(data_path, index=index)
+        return animation.action.fcurve_ensure_for_datablock(owner, data_path, index=index)
+    return animation.action.fcurves.new(data_path, index=index)
 
 
 def clear_keys(owner: Any) -> None:

@@ -18,11 +18,12 @@ def build(graph: Graph, shot: Shot) -> Iterator[None]:
 
     Also gives where a pinhole camera with the same focal length sees that ray.
     """
-    frames = np.array([frame.frame for frame in shot.frames if frame.solved])
-    K = np.array([frame.K for frame in shot.frames if frame.solved]) / [[shot.width], [shot.height], [1]]
+    solved = [frame for frame in shot.frames if frame.solved]
+    frames = np.array([frame.frame for frame in solved])
+    K = np.array([frame.K for frame in solved]) / [[shot.width], [shot.height], [1]]
     entries = {"fx": (0, 0), "fy": (1, 1), "cx": (0, 2), "cy": (1, 2)}
     fx, fy, cx, cy = (graph.keyed(name, frames, K[:, row, column]) for name, (row, column) in entries.items())
-    distortion = np.array([frame.distortion for frame in shot.frames if frame.solved])
+    distortion = np.array([frame.distortion for frame in solved])
     terms = {
         name: graph.keyed(name, frames, values)
         for name, values in zip(("k1", "k2", "p1", "p2", "k3"), distortion.T, strict=True)
