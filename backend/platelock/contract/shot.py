@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -104,8 +105,11 @@ class Tracks:
 
     @classmethod
     def load(cls, path: Path) -> Tracks:
-        with np.load(path) as arrays:
-            return cls(**_known(cls, arrays))
+        try:
+            with np.load(path) as arrays:
+                return cls(**_known(cls, arrays))
+        except (BadZipFile, ValueError, EOFError) as error:
+            raise BadInput(f"{path} is damaged.", "Copy the result again, or solve again.") from error
 
 
 def coarse_step(width: int, height: int) -> int:
