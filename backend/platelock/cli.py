@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from platelock.contract import VERSION
 from platelock.contract.errors import explain
@@ -20,6 +21,16 @@ from platelock.core.threads import set_thread_limit
 from platelock.terminal import shown_progress, write_event
 
 _MOST_COUNT = 512  # of threads or chunks
+
+
+def program() -> NoReturn:
+    """`main` as a process of its own. With torch and transformers loaded, Python would spend half a second on full
+    collections while it imports them, and a second on taking them apart at the end."""
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    code = main()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
 
 
 def main(argv: list[str] | None = None) -> int:

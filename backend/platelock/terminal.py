@@ -20,14 +20,20 @@ _JSON_EVERY_S = 1.0
 def shown_progress(style: str = "text") -> Iterator[Progress]:
     if style == "json":
         yield Progress(_as_json())
-    else:
-        with _as_text() as listener:
+    elif sys.stderr.isatty():
+        with _as_bar() as listener:
             yield Progress(listener)
+    else:
+        yield Progress(_as_lines())
 
 
 def write_event(event: str, **facts: Any) -> None:
+    _write(json.dumps({"event": event, "time": round(time.time(), 3), **facts}))
+
+
+def _write(line: str) -> None:
     """In one write, so that threads cannot mix their lines."""
-    sys.stderr.write(json.dumps({"event": event, "time": round(time.time(), 3), **facts}) + "\n")
+    sys.stderr.write(line + "\n")
     sys.stderr.flush()
 
 
@@ -46,8 +52,20 @@ def _as_json() -> Callable[[Event], None]:
     return write
 
 
+def _as_lines() -> Callable[[Event], None]:
+    is_due = _pace(_LOG_EVERY_S)
+
+    def write(event: Event) -> None:
+        if isinstance(event, Note):
+            _write(event.text)
+        elif isinstance(event, Status) and is_due(event):
+            _write(f"[{event.fraction:4.0%}] {event.stage}  {_left(event)}".rstrip())
+
+    return write
+
+
 @contextmanager
-def _as_text() -> Iterator[Callable[[Event], None]]:
+def _as_bar() -> Iterator[Callable[[Event], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, TaskProgressColumn, TextColumn
     from rich.progress import Progress as Bar
@@ -59,20 +77,20 @@ def _as_text() -> Iterator[Callable[[Event], None]]:
         TaskProgressColumn(),
         TextColumn("{task.fields[left]}"),
     )
-    is_due = _pace(_LOG_EVERY_S)
-    with Bar(*columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bar:
+    with Bar(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Starting", total=1.0, left="")
 
         def show(event: Event) -> None:
             if isinstance(event, Note):
                 console.print(event.text)
             elif isinstance(event, Status):
-                left = "" if event.seconds_left is None else f"{timedelta(seconds=round(event.seconds_left))} left"
-                bar.update(task, description=event.stage, completed=event.fraction, left=left)
-                if not console.is_terminal and is_due(event):
-                    console.print(f"[{event.fraction:4.0%}] {event.stage}  {left}".rstrip())
+                bar.update(task, description=event.stage, completed=event.fraction, left=_left(event))
 
         yield show
+
+
+def _left(status: Status) -> str:
+    return "" if status.seconds_left is None else f"{timedelta(seconds=round(status.seconds_left))} left"
 
 
 def _pace(every_s: float) -> Callable[[Status], bool]:
