@@ -26,16 +26,17 @@ class Entry:
     folder: Path
 
     def is_whole(self) -> bool:
-        return manifest.holds(self.folder / _MARKER, self.folder)
+        return manifest.held(self.folder / _MARKER, self.folder) is not None
 
 
 @dataclass(frozen=True)
 class Task:
     """The part of a job that one farm node does."""
 
-    name: str
+    name: str  # of the stage that it ends with
     chunk: int = 0  # from 0
     chunks: int = 1
+    also: str = ""  # an earlier stage of which it does its chunk too. Nothing up to its end may read that one
 
 
 class TaskDone(Exception):
@@ -59,20 +60,12 @@ class Cache:
         build finds its own files again, so it must overwrite them, or resume from a `Checkpoint`.
         """
         entry = self._entry(name, depends_on)
-        folder, marker = entry.folder, entry.folder / _MARKER
-        with waiting_lock(folder.with_suffix(".lock"), progress):
-            if marker.exists():
-                if entry.is_whole():
-                    progress.skip()
-                    return entry
-                progress.note(f"The cached {name} stage is damaged, and is computed again.")
-                marker.unlink()
-                shutil.rmtree(folder)
-            folder.mkdir(exist_ok=True)
-            progress.report(0.0)
-            build(folder)
-            manifest.write(marker, manifest.describe(folder))
-        return entry
+
+        def built() -> manifest.Files:
+            build(entry.folder)
+            return manifest.describe(entry.folder)
+
+        return _completed(entry, name, built, progress)
 
     def spread(
         self,
@@ -92,7 +85,7 @@ class Cache:
         entry = self._entry(name, depends_on)
         records = entry.folder.with_suffix(".items")
 
-        def do(numbered: tuple[int, Any]) -> None:
+        def do(numbered: tuple[int, Any]) -> manifest.Files:
             draft = records / uuid.uuid4().hex
             draft.mkdir()
             try:
@@ -102,38 +95,62 @@ class Cache:
                     (entry.folder / file).parent.mkdir(parents=True, exist_ok=True)
                     (draft / file).replace(entry.folder / file)
                 manifest.write(records / f"{numbered[0]}.json", files)
+                return files
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
 
-        def do_share() -> None:
+        def do_share() -> manifest.Files:
             records.mkdir(exist_ok=True)
             share = self.share(name, len(items))
-            if left := [number for number in share if not manifest.holds(records / f"{number}.json", entry.folder)]:
+            held = {number: manifest.held(records / f"{number}.json", entry.folder) for number in share}
+            written = [files for files in held.values() if files]
+            if left := [number for number in share if held[number] is None]:
                 done = 1 - len(left) / len(share)
                 progress.part(0, done).skip()
                 fed = zip(left, feed([items[number] for number in left]), strict=True)
-                for _ in progress.part(done, 1).over((in_threads if threads else map)(do, fed), len(left)):
-                    pass
+                written += progress.part(done, 1).over((in_threads if threads else map)(do, fed), len(left))
+            return {file: facts for files in written for file, facts in files.items()}
 
-        if self.task and self.task.name == name:
-            with waiting_lock(entry.folder.with_suffix(f".{self.task.chunk}.lock"), progress):
-                do_share()
-            raise TaskDone
-        return self.stage(name, depends_on, lambda folder: do_share(), progress)
+        if not (task := self._task_in(name)):
+            return _completed(entry, name, do_share, progress)
+        with waiting_lock(entry.folder.with_suffix(f".{task.chunk}.lock"), progress):
+            do_share()
+        self.end_of(name)
+        return entry
 
-    def share(self, task: str, count: int) -> range:
-        """Which of a task's items fall to this process."""
-        chunk, chunks = (self.task.chunk, self.task.chunks) if self.task and self.task.name == task else (0, 1)
-        return range(count * chunk // chunks, count * (chunk + 1) // chunks)
+    def share(self, stage: str, count: int) -> range:
+        """Which of a stage's items fall to this process."""
+        task = self._task_in(stage) or Task(stage)
+        return range(count * task.chunk // task.chunks, count * (task.chunk + 1) // task.chunks)
 
     def end_of(self, *tasks: str) -> None:
         if self.task and self.task.name in tasks:
             raise TaskDone
 
+    def _task_in(self, stage: str) -> Task | None:
+        return self.task if self.task and stage in (self.task.name, self.task.also) else None
+
     def _entry(self, name: str, depends_on: list[Any]) -> Entry:
         self.root.mkdir(parents=True, exist_ok=True)
         key = key_of(name, depends_on)
         return Entry(key, self.root / f"{name}-{key}")
+
+
+def _completed(entry: Entry, name: str, build: Callable[[], manifest.Files], progress: Progress) -> Entry:
+    """A whole entry needs no lock, so a farm's tasks do not queue for it."""
+    if not entry.is_whole():
+        with waiting_lock(entry.folder.with_suffix(".lock"), progress):
+            if not entry.is_whole():
+                if (marker := entry.folder / _MARKER).exists():
+                    progress.note(f"The cached {name} stage is damaged, and is computed again.")
+                    marker.unlink()
+                    shutil.rmtree(entry.folder)
+                entry.folder.mkdir(exist_ok=True)
+                progress.report(0.0)
+                manifest.write(marker, build())
+                return entry
+    progress.skip()
+    return entry
 
 
 def waiting_lock(path: Path, progress: Progress) -> Any:

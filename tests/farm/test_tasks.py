@@ -16,8 +16,9 @@ from platelock import farm
 from platelock.contract.errors import BadInput
 from platelock.contract.progress import Progress
 from platelock.contract.settings import resolve
+from platelock.farm.steps import plan
 from platelock.models import catalog
-from platelock.pipeline.depth import TASKS
+from platelock.stages.masks import windows
 from support.depth import save_small_depth_anything, write_frames
 from support.farm import PLATELOCK, differences, run_job
 
@@ -49,19 +50,39 @@ def models(monkeypatch, tmp_path):
         raise OSError
 
     monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", refuse)
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setenv("PLATELOCK_MODELS", str(tmp_path / "models"))
     return tmp_path / "models"
 
 
 def test_each_step_waits_for_every_chunk_of_the_one_before(fresh):
-    tasks = json.loads(write_job(fresh, 3).read_bytes())["tasks"]
-    steps = {step: [task for task in tasks if task["command"][3] == step] for step in ["camera", *TASKS, "publish"]}
-    assert [len(steps[step]) for step in TASKS] == [3 if splits else 1 for splits in TASKS.values()]
+    job = json.loads(write_job(fresh, 3).read_bytes())
     before = []
-    for own in steps.values():
-        assert [task["depends_on"] for task in own] == [before] * len(own)
+    for step, chunks in job["steps"].items():
+        own = [task for task in job["tasks"] if task["command"][3] == step]
+        assert [task["depends_on"] for task in own] == [before] * chunks
         before = [task["name"] for task in own]
+
+
+@pytest.mark.parametrize(
+    ("given", "frames", "chunks", "expected"),
+    [
+        ({}, 2000, 4, "camera masks4 motion4 movers prior4 stereo4 start4 flow4 training depth4 publish"),
+        ({}, 200, 4, "camera masks2 motion2 movers prior2 stereo4 start4 flow4 training depth4 publish"),
+        ({}, 48, 4, "camera masks stereo4 start4 flow4 training depth4 publish"),
+        ({}, 2000, 1, "camera masks stereo training depth publish"),
+        (
+            {"inputs.masks": "a", "inputs.prior": "b", "training.epochs": 0},
+            2000,
+            2,
+            "camera masks2 movers stereo2 start2 training depth2 publish",
+        ),
+        ({"until": "camera"}, 2000, 4, "camera publish"),
+    ],
+)
+def test_a_job_has_no_step_that_is_idle_or_that_waits_for_nothing(given, frames, chunks, expected):
+    steps = plan(resolve(given), frames, chunks)
+    assert " ".join(step + (str(count) if count > 1 else "") for step, count in steps.items()) == expected
 
 
 def test_chunks_on_two_workers_in_a_moved_project_give_what_one_process_gives(platelock, fresh, reference, tmp_path):
@@ -73,11 +94,16 @@ def test_chunks_on_two_workers_in_a_moved_project_give_what_one_process_gives(pl
     assert moved.solve() == result and not (moved.output / "cache").exists()
 
 
-def test_a_chunk_does_only_its_share_and_two_may_race_on_it(fresh, reference):
+def test_a_chunk_does_only_its_share_and_two_may_race_on_it(fresh, reference, monkeypatch):
+    monkeypatch.setattr(windows, "_FRAMES", 4)  # so that every step of this short shot splits
     job = write_job(fresh, 3)
-    for step in ["camera", *list(TASKS)[: list(TASKS).index("depth")]]:
-        for chunk in range(3 if TASKS.get(step) else 1):
-            assert run_task(job, step, chunk + 1) is None
+    steps = farm.FarmJob.load(job).steps
+    assert steps["masks"] == steps["motion"] == 3
+    for step in list(steps)[: list(steps).index("depth")]:
+        for chunk in range(1, steps[step] + 1):
+            assert run_task(job, step, chunk) is None
+            if step == "stereo":
+                assert len(list(fresh.output.glob("cache/mattes-*/publish/*/*"))) == 4 * chunk
     racing = [subprocess.Popen([PLATELOCK, "task", job, "depth", "--chunk", "2"]) for _ in range(2)]
     assert [task.wait() for task in racing] == [0, 0]
     assert len(list(fresh.output.glob("cache/**/depth/depth.*.exr"))) == 4 and not list(fresh.output.glob("v*"))
@@ -86,11 +112,18 @@ def test_a_chunk_does_only_its_share_and_two_may_race_on_it(fresh, reference):
     assert differences(fresh.output / "v001/shot.json", reference) == SAME
 
 
-def test_later_tasks_neither_scan_nor_hash_the_whole_movie(fresh, monkeypatch):
+def test_a_step_of_one_chunk_leaves_the_next_step_only_its_own_work(fresh):
     job = write_job(fresh)
+    for step, last, following in [("masks", "prior", "stereo"), ("stereo", "flow", "fused")]:
+        run_task(job, step)
+        assert list(fresh.output.glob(f"cache/{last}-*")) and not list(fresh.output.glob(f"cache/{following}-*"))
+
+
+def test_later_tasks_neither_scan_nor_hash_the_movie_or_a_side_input(fresh, monkeypatch):
+    job = write_job(fresh, **{"inputs.masks": write_frames(fresh.folder / "masks", [np.zeros((9, 16), np.uint8)] * 12)})
     run_task(job)
-    for name in ("timeline._scanned", "video.digest_of"):
-        monkeypatch.setattr(f"platelock.formats.plate.{name}", lambda *_: pytest.fail("it read the movie again"))
+    for name in ("plate.timeline._scanned", "plate.video.digest_of", "side_input.digest_of"):
+        monkeypatch.setattr(f"platelock.formats.{name}", lambda *_: pytest.fail("it read them again"))
     assert run_task(job, "masks") is None
 
 
@@ -157,6 +190,17 @@ def test_auto_means_the_jobs_choice_on_a_node_that_has_or_could_download_a_bette
         save_model(catalog.DEPTH_ANYTHING, models, 2.0)
         assert catalog.choose_prior("auto", Progress())[0] == catalog.DINOV2.name
     assert catalog.choose_prior("auto", Progress())[0] == catalog.DEPTH_ANYTHING.name
+
+
+def test_a_downloaded_model_is_found_where_the_hubs_own_library_finds_it(models, tmp_path):
+    cached = tmp_path / "hub/models--facebook--dinov2-small"
+    for revision in ("old", "new"):
+        save_model(catalog.DINOV2, cached / "snapshots").rename(cached / "snapshots" / revision)
+    assert not catalog.is_cached(catalog.DINOV2)
+    (cached / "refs").mkdir()
+    (cached / "refs/main").write_text("new")
+    theirs = huggingface_hub.try_to_load_from_cache(catalog.DINOV2.name, "config.json")
+    assert catalog.locate(catalog.DINOV2.name) == Path(theirs).parent
 
 
 def test_a_job_that_would_download_on_its_nodes_is_not_written(fresh):

@@ -11,6 +11,7 @@ from platelock.contract.settings import resolve
 from platelock.contract.words import frame_list
 from platelock.formats.checkpoint import Checkpoint
 from platelock.formats.proxy import Proxy
+from platelock.formats.stamps import remembered
 
 
 @pytest.fixture
@@ -83,6 +84,22 @@ def test_a_spread_stage_goes_on_at_the_item_that_was_interrupted_and_redoes_a_da
     assert [path.read_text() for path in entry.folder.glob("*.txt")] == ["whole"] * 10
 
 
+def test_a_file_that_is_damaged_before_its_stage_ends_is_not_taken_for_whole(tmp_path):
+    def work(item, folder):
+        for earlier in tmp_path.glob("flow-*/0.txt"):
+            earlier.write_text("cut")
+        (folder / f"{item}.txt").write_text("whole")
+
+    assert not Cache(tmp_path).spread("flow", [], range(2), work, Progress(), threads=False).is_whole()
+
+
+def test_a_digest_is_remembered_until_its_file_is_replaced(tmp_path):
+    (file := tmp_path / "matte.png").write_text("one")
+    assert [remembered(tmp_path, [file], digest) for digest in (file.read_text, pytest.fail)] == ["one", "one"]
+    file.write_text("other")
+    assert remembered(tmp_path, [file], file.read_text) == "other"
+
+
 @given(st.integers(0, 9), st.integers(1, 5))
 def test_chunks_do_each_item_once_between_them(tmp_path_factory, count, chunks):
     root, done = tmp_path_factory.mktemp("cache"), []
@@ -94,15 +111,14 @@ def test_chunks_do_each_item_once_between_them(tmp_path_factory, count, chunks):
     assert len(done) == count
 
 
-@given(st.integers(0, 400), st.booleans())
-def test_a_damaged_checkpoint_never_gives_other_values(tmp_path_factory, at, cut):
-    folder = tmp_path_factory.mktemp("stage")
-    Checkpoint(folder, "state").save(values=np.arange(30))
-    content = bytearray((path := next(folder.iterdir())).read_bytes())
-    content[at] ^= 0x55
-    path.write_bytes(content[:at] if cut else content)
-    state = Checkpoint(folder, "state").load()
-    assert state is None or state["values"].tolist() == list(range(30))
+def test_a_damaged_checkpoint_never_gives_other_values(tmp_path):
+    Checkpoint(tmp_path, "state").save(values=np.arange(30))
+    whole = (path := next(tmp_path.iterdir())).read_bytes()
+    for at, byte in enumerate(whole):
+        for damaged in (whole[:at], whole[:at] + bytes([byte ^ 0x55]) + whole[at + 1 :]):
+            path.write_bytes(damaged)
+            state = Checkpoint(tmp_path, "state").load()
+            assert state is None or state["values"].tolist() == list(range(30))
 
 
 def test_a_proxy_resumes_before_its_first_damaged_frame(tmp_path):

@@ -8,18 +8,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from platelock import pipeline
-from platelock.cache import Task, TaskDone
+from platelock.cache import TaskDone
 from platelock.contract.errors import BadInput
 from platelock.contract.progress import Progress
 from platelock.contract.settings import Settings
-from platelock.farm import pins, templates
-from platelock.farm.job import PUBLISH, FarmJob
+from platelock.farm import pins, steps, templates
+from platelock.farm.job import FarmJob
 from platelock.formats.folders import writable_folder
 from platelock.models import catalog
 from platelock.pipeline.claim import claimed
 from platelock.pipeline.request import Request
 
-_FRAMES_PER_CHUNK = 100  # fewer, and loading the models would cost more than the work
+_FRAMES_PER_CHUNK = 100  # fewer, and starting the tasks would cost more than they save
 _MOST_CHUNKS = 32
 
 
@@ -34,7 +34,7 @@ def write_job(footage: Path, output: Path, settings: Settings, chunks: int | Non
     with claimed(request.output, progress):
         require_space(request, progress)
         request.remember()
-    job = FarmJob.of(request, _steps(settings, chunks))
+    job = FarmJob.of(request, steps.plan(settings, frames, chunks))
     folder = writable_folder(request.output / "farm" / job.folder_name)
     job.save(folder / "job.json")
     templates.write_openjd(job, folder)
@@ -61,12 +61,5 @@ def run_task(path: Path, step: str, chunk: int, device: str | None, progress: Pr
         from platelock.pipeline.run import run
 
         with suppress(TaskDone):
-            return run(request, progress, None if step == PUBLISH else Task(step, chunk - 1, job.steps[step]))
+            return run(request, progress, steps.task_of(step, chunk - 1, job.steps[step]))
     return None
-
-
-def _steps(settings: Settings, chunks: int) -> dict[str, int]:
-    from platelock.pipeline.depth import TASKS
-
-    between = {name: chunks if splits else 1 for name, splits in TASKS.items() if settings.until == "depth"}
-    return {"camera": 1, **between, PUBLISH: 1}

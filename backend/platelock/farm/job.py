@@ -15,8 +15,6 @@ from platelock.contract.settings import Settings, resolve
 from platelock.formats.folders import write_whole
 from platelock.pipeline.request import FOOTAGE, Request, code_digest, files_of, relative, values_of
 
-PUBLISH = "publish"
-
 _WRITE_AGAIN = "Write the job again with `platelock farm`."
 
 

@@ -23,7 +23,7 @@ class Checkpoint:
         try:
             with self._path.open("rb") as file:
                 return dict(np.lib.npyio.NpzFile(file))
-        except (FileNotFoundError, BadZipFile, ValueError, EOFError):
+        except (OSError, BadZipFile, ValueError, EOFError, RuntimeError):  # as zipfile does for a damaged directory
             return None
 
     def due(self) -> bool:

@@ -23,16 +23,17 @@ def write(record: Path, files: Files) -> None:
     write_whole(record, json.dumps(files))
 
 
-def holds(record: Path, folder: Path) -> bool:
-    """Whether the recorded files are as they were. Only one that was copied or written to since is read."""
+def held(record: Path, folder: Path) -> Files | None:
+    """The recorded files, if they are as they were. Only one that was copied or written to since is read."""
     try:
-        for name, (size, changed_ns, digest) in json.loads(record.read_bytes()).items():
+        files = json.loads(record.read_bytes())
+        for name, (size, changed_ns, digest) in files.items():
             facts = (path := folder / name).stat()
             if facts.st_size != size or (facts.st_mtime_ns != changed_ns and _digest(path) != digest):
-                return False
+                return None
     except (FileNotFoundError, ValueError, TypeError, AttributeError):
-        return False
-    return True
+        return None
+    return files
 
 
 def _digest(path: Path) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from platelock.contract.progress import Progress
 from platelock.formats.colour import unit_floats
 from platelock.formats.image import Image, read_image
 from platelock.formats.numbered import by_number, digest_of, images_in, main_sequence
-from platelock.formats.stamps import Stamps
+from platelock.formats.stamps import Stamps, remembered
 
 
 @dataclass(frozen=True)
@@ -24,16 +24,25 @@ class SideInput:
     numbers: range
     paths: dict[int, Path]  # by index
     stamps: Stamps
+    cache: Path | None  # where the files' digest is remembered
 
     @classmethod
-    def open(cls, folder: Path, numbers: range, role: str, progress: Progress, first_frame: int = 1) -> SideInput:
+    def open(
+        cls,
+        folder: Path,
+        numbers: range,
+        role: str,
+        progress: Progress,
+        first_frame: int = 1,
+        cache: Path | None = None,
+    ) -> SideInput:
         """Match files to the shot's `numbers`. `first_frame` is the whole plate's, which --frames does not move."""
         if not folder.is_dir():
             raise BadInput(f"The {role} folder {folder} does not exist.", "Choose a folder of PNG or EXR frames.")
         pictures = images_in(folder)
         if role == "--ignore" and len(pictures) == 1:  # such as a logo's outline
             progress.note(f"{role}: {pictures[0].name} holds for every frame.")
-            return cls(role, numbers, dict.fromkeys(range(len(numbers)), pictures[0]), Stamps(pictures))
+            return cls(role, numbers, dict.fromkeys(range(len(numbers)), pictures[0]), Stamps(pictures), cache)
         files = by_number(main_sequence(folder))
         zero_based = 0 in files and 0 not in numbers and first_frame != 0
         offset = first_frame if zero_based else 0
@@ -45,11 +54,13 @@ class SideInput:
             )
         rule = f"0-based index (file 0 is frame {offset})" if zero_based else "frame number"
         progress.note(f"{role}: {len(paths)} of {len(numbers)} frames, matched by {rule}.")
-        return cls(role, numbers, paths, Stamps(paths.values()))
+        return cls(role, numbers, paths, Stamps(paths.values()), cache)
 
     @cached_property
     def fingerprint(self) -> list[str | list[int]]:
-        return [digest_of(dict.fromkeys(self.paths.values())), list(self.paths)]
+        files = dict.fromkeys(self.paths.values())
+        digest = partial(digest_of, files)
+        return [remembered(self.cache, files, digest) if self.cache else digest(), list(self.paths)]
 
     def has(self, index: int) -> bool:
         return index in self.paths

@@ -1,14 +1,19 @@
-"""Notice that a user's file was replaced while the job reads it, before its pixels are cached as the old file's."""
+"""What the sizes and dates of a user's files tell: that they were replaced, or need not be read again."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import hashlib
+import json
+from collections.abc import Callable, Collection, Iterable
+from operator import attrgetter
 from pathlib import Path
 
 from platelock.contract.errors import BadInput
 
 
 class Stamps:
+    """Notice that a file was replaced while the job reads it, before its pixels are cached as the old file's."""
+
     def __init__(self, paths: Iterable[Path]) -> None:
         self._stamps = {path: _stamp(path) for path in paths}
 
@@ -20,6 +25,22 @@ class Stamps:
 
 def replaced(path: Path) -> BadInput:
     return BadInput(f"{path} was changed or removed while the job ran.", "Solve again, to use it as it is now.")
+
+
+def stamp_of(files: Iterable[Path], *names: str) -> str:
+    """A copy can keep a file's size and its time of writing, but not its time of change."""
+    dates = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns")
+    facts = [names, [(file.name, dates(file.stat())) for file in files]]
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
+
+
+def remembered(cache: Path, files: Collection[Path], digest: Callable[[], str]) -> str:
+    """The files' digest, taken once for all of a job's tasks. It is kept as a name, which damage cannot change."""
+    stem = f"digest-{stamp_of(files, *sorted({file.parent.name for file in files}))}"
+    if known := next(cache.glob(f"{stem}.*"), None):
+        return known.suffix[1:]
+    (cache / f"{stem}.{(found := digest())}").touch()
+    return found
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

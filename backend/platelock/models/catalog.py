@@ -160,16 +160,22 @@ def _is_whole(folder: Path) -> bool:
 
 def _own_copy(name: str) -> Path | None:
     folders = [Path(name)] + [Path(root) / Path(name).name for root in [os.environ.get("PLATELOCK_MODELS")] if root]
-    return next((folder for folder in folders if all((folder / file).is_file() for file in _FILES)), None)
+    return next(filter(_has_files, folders), None)
 
 
 def _on_disk(name: str) -> Path | None:
+    """By the Hub cache's documented layout. Its own lookup imports an HTTP client, for 0.2 s of every job and task."""
     if folder := _own_copy(name):
         return folder
-    from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub import constants
 
+    model = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
     try:
-        cached = [try_to_load_from_cache(name, file) for file in _FILES]
-    except ValueError:  # a path, which is no valid Hub name
+        folder = model / "snapshots" / (model / "refs/main").read_text()
+    except (OSError, ValueError):
         return None
-    return Path(str(cached[0])).parent if all(isinstance(path, str) for path in cached) else None
+    return folder if _has_files(folder) else None
+
+
+def _has_files(folder: Path) -> bool:
+    return all((folder / file).is_file() for file in _FILES)

@@ -18,7 +18,9 @@ from platelock.contract.shot import Shot
 from platelock.formats.layers import Labels, read_facts
 from platelock.formats.plate import Plate, open_plate
 from platelock.formats.proxy import Proxy
+from platelock.formats.stamps import remembered, stamp_of
 from platelock.pipeline.job import Job
+from platelock.pipeline.request import files_of
 from platelock.stages import light
 from platelock.stages.light import thermal
 from platelock.stages.track.verdict import SeveralShots
@@ -34,7 +36,7 @@ def adapt_to_light(job: Job, progress: Progress) -> Job:
     own = progress.part(0, 0.6 if beside else 1, "Adapting to the light")
     unwanted = None
     if settings.mode != "off" and thermal.needs_stretching(job.plate, job.proxy):
-        entry = _stretched(job, job.plate, own.part(0, 0.3))
+        entry = _stretched(job, job.plate, job.proxy_key, own.part(0, 0.3))
         job = replace(job, proxy=Proxy.open(entry.folder), proxy_key=entry.key)
         entry = _enhanced(job, replace(settings, tone_curve=False), own.part(0.3, 1))
         job = _seeing(job, entry, "The plate is one deep channel, as from a thermal camera: its levels were stretched.")
@@ -96,10 +98,10 @@ def _enhanced(job: Job, settings: NightSettings, progress: Progress) -> Entry:
     )
 
 
-def _stretched(job: Job, plate: Plate, progress: Progress) -> Entry:
+def _stretched(job: Job, plate: Plate, digest: str, progress: Progress) -> Entry:
     like, ahead = job.proxy, plate.numbers[0] - job.plate.numbers[0]
     numbers = range(like.numbers.start + ahead, like.numbers.stop + ahead)
-    depends_on = [thermal.VERSION, plate.fingerprint, numbers.start, numbers.stop, like.size, like.plate_size, ahead]
+    depends_on = [thermal.VERSION, digest, numbers.start, numbers.stop, like.size, like.plate_size, ahead]
     return job.cache.stage(
         "thermal", depends_on, lambda folder: thermal.stretch(plate, numbers, like, folder, progress), progress
     )
@@ -107,7 +109,8 @@ def _stretched(job: Job, plate: Plate, progress: Progress) -> Entry:
 
 def _with_thermal(job: Job, plate: Plate, unwanted: Labels | None, progress: Progress) -> tuple[Job, Labels]:
     with blamed_on("--thermal"):
-        stretched = _stretched(job, plate, progress.part(0, 0.6))
+        digest = remembered(job.cache.root, files_of(Path(job.settings.night.thermal)), lambda: plate.fingerprint)
+        stretched = _stretched(job, plate, digest, progress.part(0, 0.6))
     heat, span = Proxy.open(stretched.folder), progress.part(0.6, 1)
 
     def build(folder: Path) -> None:
@@ -123,9 +126,14 @@ def _seeing(job: Job, entry: Entry, note: str) -> Job:
     return replace(job, proxy=proxy, proxy_key=entry.key, untouched=job.shown, notes=(*job.notes, note))
 
 
+def _second_clip(job: Job, path: str, flag: str) -> Plate:
+    memo = job.cache.root / f"timeline-{stamp_of(files_of(Path(path)), flag)}"  # spares each of a farm's tasks a scan
+    with blamed_on(flag):
+        return open_plate(Path(path), FootageSettings(), memo)
+
+
 def _thermal_plate(job: Job) -> Plate:
-    with blamed_on("--thermal"):
-        plate = open_plate(Path(job.settings.night.thermal), FootageSettings())
+    plate = _second_clip(job, job.settings.night.thermal, "--thermal")
     if len(plate.numbers) != len(job.plate.numbers):
         raise BadInput(
             f"The --thermal footage has {len(plate.numbers)} frames, and the plate {len(job.plate.numbers)}.",
@@ -143,8 +151,7 @@ def _thermal_plate(job: Job) -> Plate:
 def _check_day_reference(job: Job) -> None:
     clip, methods = job.settings.night.day_reference, job.settings.night_training.need_day
     if clip:
-        with blamed_on("--day-reference"):
-            open_plate(Path(clip), FootageSettings())
+        _second_clip(job, clip, "--day-reference")
     elif methods:
         raise BadInput(
             f"night_training.{methods[0]} learns from daytime footage, and there is none.",

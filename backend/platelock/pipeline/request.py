@@ -22,7 +22,7 @@ from platelock.contract.settings import DECLARATIONS, Settings
 from platelock.formats.folders import write_whole
 from platelock.formats.image import SUFFIXES
 from platelock.formats.numbered import digest_of, images_in, sequence_of
-from platelock.formats.stamps import replaced
+from platelock.formats.stamps import replaced, stamp_of
 from platelock.models import catalog
 from platelock.pipeline.claim import jobs_folder
 
@@ -125,10 +125,7 @@ class Request:
         return Input(path, stamp, key_of([file.name for file in files], digest_of(files)))
 
     def _stamp(self, name: str, path: Path) -> str:
-        """A copy can keep a file's size and its time of writing, but not its time of change."""
-        dates = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns")
-        files = [(file.name, dates(file.stat())) for file in files_of(path)]
-        return key_of(name, path.name, self.settings.footage.frames, files)
+        return stamp_of(files_of(path), name, path.name, self.settings.footage.frames)
 
 
 def values_of(settings: Settings) -> dict[str, Any]:
