@@ -227,6 +227,22 @@ def test_out_of_memory_lowers_the_batch_and_comes_to_the_same_depth(wrong):
         short_of_memory(trainer_of(8), 0).step(wrong)
 
 
+def test_the_trained_network_is_applied_in_batches_that_halve_until_they_fit(tmp_path, courtyard, trained, monkeypatch):
+    asked, forward = [], Refiner.forward
+
+    def cramped(network, frames):
+        if not torch.is_grad_enabled():
+            asked.append(len(frames.image))
+            if len(frames.image) > 1:
+                raise torch.OutOfMemoryError("CUDA out of memory.")
+        return forward(network, frames)
+
+    monkeypatch.setattr(Refiner, "forward", cramped)
+    result = solve_from_truth(tmp_path, courtyard, {"training.epochs": 4})
+    assert asked[0] > 1
+    assert np.abs(result.depth(7) / trained.depth(7) - 1).mean() < 1e-3
+
+
 def test_a_job_stopped_in_training_repeats_no_step_and_ends_at_the_same_depth(
     tmp_path, courtyard, trained, monkeypatch
 ):

@@ -19,6 +19,8 @@ from platelock.stages.train.inputs import Inputs, Night
 if TYPE_CHECKING:
     from platelock.stages.train.network import Training
 
+_BATCH = 4  # keyframes that the trained network takes at once
+
 
 def final_depth(job: Job, inputs: Inputs, input_keys: list[str], progress: Progress) -> tuple[Entry, dict[str, float]]:
     """The entry with the keyframes' layer "depth", and its measures before and after."""
@@ -67,7 +69,8 @@ def _train(job: Job, inputs: Inputs, first_pass: Surfaces | None, depends_on: li
     learned = job.cache.stage("network", [drawn.key], lambda folder: training().learn(folder, span), span)
     loaded = cache(lambda: training().load(learned.folder))
 
-    def apply(key: int, folder: Path) -> None:
-        loaded().apply(key, folder)
+    def apply(batch: range, folder: Path) -> None:
+        loaded().apply(batch, folder)
 
-    return job.cache.spread("trained", [learned.key], keys, apply, progress.part(0.92, 1), threads=False)
+    batches = [keys[first : first + _BATCH] for first in keys[::_BATCH]]
+    return job.cache.spread("trained", [learned.key], batches, apply, progress.part(0.92, 1), threads=False)

@@ -10,7 +10,7 @@ from platelock.core.depth.measures import measure
 from platelock.formats.layers import Layer, Surfaces, write_facts
 from platelock.stages.train.inputs import Inputs
 
-VERSION = 2
+VERSION = 3
 _REACH = 3  # keyframes on each side that have a say
 
 

@@ -19,7 +19,7 @@ from platelock.formats.checkpoint import Checkpoint
 from platelock.formats.layers import Layer, Surfaces
 from platelock.models.prior import Prior
 from platelock.models.refiner import Refiner
-from platelock.models.runtime import choose_device
+from platelock.models.runtime import choose_device, in_batches
 from platelock.stages.train import samples
 from platelock.stages.train.data import Dataset, frames_of
 from platelock.stages.train.inputs import Inputs
@@ -66,16 +66,22 @@ class Training:
         return self
 
     @torch.no_grad()
-    def apply(self, key: int, folder: Path) -> None:
+    def apply(self, keys: range, folder: Path) -> None:
         """Leaves the layer "trained"."""
-        rig, data, (start, weight, _) = self.inputs.pictures.rig, self.data, self.inputs.start[key]
-        frames = frames_of([data.maps(key)], np.random.default_rng(key))
-        disparity = self.network(each_tensor(frames, lambda values: values.to(self.device)))[0, 0].cpu().numpy()
-        if not np.isfinite(disparity).all():
-            raise PlatelockError("Training diverged.", "Lower training.learning_rate, and solve again.")
-        # The network works at a smaller size. Only its correction is enlarged, so the start's edges stay sharp.
-        correction = cv2.resize(disparity * data.unit / samples.shrunk(start, data.size), rig.size)
-        Surfaces(Layer(folder, "trained"), rig.key_views)[key] = (start * correction).clip(rig.farthest), weight
+        rig, data = self.inputs.pictures.rig, self.data
+        frames = frames_of([data.maps(key) for key in keys], np.random.default_rng(keys[0]))
+
+        def predict(rows: range) -> list[np.ndarray]:
+            some = each_tensor(frames, lambda values: values[rows.start : rows.stop].to(self.device))
+            return list(self.network(some)[:, 0].cpu().numpy())
+
+        for key, disparity in zip(keys, in_batches(predict, range(len(keys))), strict=True):
+            if not np.isfinite(disparity).all():
+                raise PlatelockError("Training diverged.", "Lower training.learning_rate, and solve again.")
+            # The network works at a smaller size. Only its correction is enlarged, so the start's edges stay sharp.
+            start, weight, _ = self.inputs.start[key]
+            correction = cv2.resize(disparity * data.unit / samples.shrunk(start, data.size), rig.size)
+            Surfaces(Layer(folder, "trained"), rig.key_views)[key] = (start * correction).clip(rig.farthest), weight
 
     def _trainer(self, checkpoint: Checkpoint) -> Trainer:
         trainer = Trainer(self.objective, self.data.steps, self.settings, self.data.held_out())
