@@ -11,7 +11,7 @@ from platelock.cache import Entry, key_of
 from platelock.contract.progress import Note, Progress
 from platelock.contract.shot import Shot, Tracks
 from platelock.core.depth.arrays import Runner
-from platelock.core.depth.rig import Rig, size_for
+from platelock.core.depth.rig import Rig, size_within
 from platelock.formats.layers import Labels, Layer, Surfaces
 from platelock.formats.set_pictures import SetPictures
 from platelock.formats.side_input import SideInput
@@ -32,9 +32,9 @@ class Steps:
 
     @classmethod
     def after(cls, camera: Entry, job: Job, progress: Progress) -> Steps:
-        settings, (width, height) = job.settings.depth, job.proxy.size
+        settings = job.settings.depth
         shot, tracks = Shot.load(camera.folder / "shot.json"), Tracks.load(camera.folder / "tracks.npz")
-        size = size_for(job.proxy.size, min(settings.megapixels * 1e6, width * height), 8)
+        size = size_within(job.proxy.size, settings.megapixels * 1e6, 8)
         sides = {name: side for name in vars(job.settings.inputs) if (side := job.side_input(name, progress))}
         ignored = sides["ignore"].fingerprint if "ignore" in sides else None
         key = key_of(camera.key, size, settings.keyframe_gap, settings.on_gpu, ignored)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 import numpy as np
 
-from platelock.core.depth.view import View, correspond
+from platelock.core.depth.view import View
 
 MIN_OVERLAP = 0.2
 _PROBE = (16, 12)
@@ -15,13 +16,22 @@ _REACH = 90  # frames searched either way for a stereo partner
 
 def relation(view: View, other: View, disparity: float) -> tuple[float, float]:
     """For a scene at that disparity: the share of the view that the other sees, and the parallax in view widths."""
-    probe = view.resized(_PROBE)
-    flat = np.zeros(_PROBE[::-1], np.float32)
-    x, y, stretch = correspond(flat + np.float32(disparity), probe, other)
-    x_far, y_far, _ = correspond(flat, probe, other)
-    seen = (stretch > 0.5) & (stretch < 2)
-    parallax = np.hypot(x - x_far, y - y_far)[seen].mean() / max(view.size) if seen.any() else np.inf
+    H, e = view.towards(other)
+    far = H @ _probe(view.size)
+    near = far + disparity * e[:, None]
+    pixels, far_pixels = (each[:2] / each[2].clip(1e-3) for each in (near, far))
+    seen = other.contains(*pixels) & (near[2] > 0.5) & (near[2] < 2)
+    parallax = np.hypot(*(pixels - far_pixels))[seen].mean() / max(view.size) if seen.any() else np.inf
     return float(seen.mean()), float(parallax)
+
+
+@cache
+def _probe(size: tuple[int, int]) -> np.ndarray:
+    """(3, N) homogeneous pixels, spread evenly over a view."""
+    x, y = np.meshgrid(
+        *((np.arange(count) + 0.5) * side / count - 0.5 for count, side in zip(_PROBE, size, strict=True))
+    )
+    return np.stack([x.ravel(), y.ravel(), np.ones(x.size)])
 
 
 def choose_keyframes(views: Mapping[int, View], disparity: Mapping[int, float], max_gap: int) -> list[int]:

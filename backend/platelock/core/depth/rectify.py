@@ -17,7 +17,7 @@ _KNOTS = 33  # the maps are smooth, so they are computed on this many knots a si
 _WHOLE = np.s_[:, :]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rectifier:
     view: View  # just wide enough to hold the whole plate
     plate_size: tuple[int, int]
@@ -45,36 +45,38 @@ class Rectifier:
     def to_plate(self, view_pixels: np.ndarray) -> np.ndarray:
         rays = np.concatenate([view_pixels, np.ones_like(view_pixels[..., :1])], -1) @ np.linalg.inv(self.view.K).T
         pixels = lens.project(rays, self.K_plate, self.distortion)
-        for _ in range(3):
+        for _ in range(3 if self.turn.any() else 0):
             pixels = lens.project(rays - self._delay(pixels) * np.cross(self.turn, rays), self.K_plate, self.distortion)
         return pixels
 
     def rectify(self, image: np.ndarray) -> np.ndarray:
         """An image that covers the plate, at any size, as the view sees it."""
         shrunk = cv2.resize(image, self.view.size, interpolation=cv2.INTER_AREA)
-        x, y = self._plate_maps()
+        x, y = _plate_maps(self)
         return cv2.remap(
             shrunk, x, y, cv2.INTER_CUBIC if shrunk.ndim == 3 else cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
         )
 
     def rectify_labels(self, labels: np.ndarray) -> np.ndarray:
         shrunk = cv2.resize(labels, self.view.size, interpolation=cv2.INTER_NEAREST_EXACT)
-        return sample(shrunk, *self._plate_maps(), nearest=True)
+        return sample(shrunk, *_plate_maps(self), nearest=True)
 
     def on_plate(self) -> np.ndarray:
         """Which of the view's pixels the plate covers."""
-        return self.view.contains(*self._plate_maps())
+        return self.view.contains(*_plate_maps(self))
 
     def unrectify(self, image: np.ndarray, size: tuple[int, int], box: tuple[slice, slice] = _WHOLE) -> np.ndarray:
         """An image of the view, as the plate shows it at the given size; or only those rows and columns of it."""
         return sample(image, *_densify(self.to_view((_knots(size, _KNOTS) + 0.5) / size * self.plate_size), size, box))
 
-    def _plate_maps(self) -> tuple[np.ndarray, np.ndarray]:
-        size = self.view.size
-        return _densify(self.to_plate(_knots(size, _KNOTS)) / self.plate_size * size - 0.5, size)
-
     def _delay(self, plate_pixels: np.ndarray) -> np.ndarray:
         return plate_pixels[..., 1:] / self.plate_size[1] - 0.5
+
+
+@lru_cache(maxsize=16)  # a frame's picture, labels and outline are rectified together
+def _plate_maps(rectifier: Rectifier) -> tuple[np.ndarray, np.ndarray]:
+    size = rectifier.view.size
+    return _densify(rectifier.to_plate(_knots(size, _KNOTS)) / rectifier.plate_size * size - 0.5, size)
 
 
 def _spin(shot: Shot, index: int) -> np.ndarray:

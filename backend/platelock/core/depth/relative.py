@@ -34,7 +34,7 @@ def shift_for_ratio(disparity: np.ndarray, near_far_ratio: float) -> float:
 def level_floor(disparity: np.ndarray, static: np.ndarray, view: View) -> tuple[float, float] | None:
     """If a flat, level floor shows: the shift that makes its disparity zero at the horizon, and the camera's height."""
     y = pixel_grid(view.size)[1][::4, ::4]
-    downward = over_pixels(-view.T_world_camera[2, :3] @ np.linalg.inv(view.K), view.size)[::4, ::4]
+    downward = over_pixels(-view.pixel_to_world[2], view.size)[::4, ::4]
     values, low = disparity[::4, ::4], static[::4, ::4] & (downward > 0.05) & (y > view.size[1] / 2)
     if low.mean() < 0.1:
         return None

@@ -22,6 +22,11 @@ def size_for(size: tuple[int, int], pixels: float, multiple: int) -> tuple[int, 
     return width, height
 
 
+def size_within(size: tuple[int, int], most_pixels: float, multiple: int) -> tuple[int, int]:
+    """`size_for`, without enlarging."""
+    return size_for(size, min(most_pixels, size[0] * size[1]), multiple)
+
+
 @dataclass(frozen=True)
 class Rig:
     """An `index` counts the shot's frames, and a `key` counts its keyframes. Unsolved frames are absent."""

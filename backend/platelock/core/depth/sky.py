@@ -19,7 +19,7 @@ def find_sky(image: np.ndarray, surface: Surface) -> np.ndarray:
     smooth = cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((3, 3))).max(2) < 7
     core = cv2.morphologyEx(((is_blue | is_white) & smooth).astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3)))
     _, regions, stats, _ = cv2.connectedComponentsWithStats(core)
-    below_horizon = over_pixels(view.T_world_camera[2, :3] @ np.linalg.inv(view.K), view.size) < -0.03
+    below_horizon = over_pixels(view.pixel_to_world[2], view.size) < -0.03
     typical, sky = np.median(disparity[core == 0]) if not core.all() else 0, np.zeros(core.shape, bool)
     for number, (_, top, _, _, area) in enumerate(stats[1:], 1):
         if top > 0.03 * len(image) or area < 0.003 * core.size:

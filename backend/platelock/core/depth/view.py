@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
@@ -23,18 +23,26 @@ class View:
     def centre(self) -> np.ndarray:
         return self.T_world_camera[:3, 3]
 
+    @cached_property
+    def pixel_to_world(self) -> np.ndarray:
+        """(3, 3): a homogeneous pixel to its ray in the world, at a depth of one."""
+        return self.T_world_camera[:3, :3] @ np.linalg.inv(self.K)
+
+    @cached_property
+    def _world_to_pixel(self) -> np.ndarray:
+        return np.linalg.inv(self.pixel_to_world)
+
     def resized(self, size: tuple[int, int]) -> View:
         x, y = size[0] / self.size[0], size[1] / self.size[1]
         return View(np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]]) @ self.K, self.T_world_camera, size)
 
     def towards(self, other: View) -> tuple[np.ndarray, np.ndarray]:
         """H and e, such that pixel p with disparity d lands on H p + e d in the other view."""
-        T_other_self = np.linalg.inv(other.T_world_camera) @ self.T_world_camera
-        return other.K @ T_other_self[:3, :3] @ np.linalg.inv(self.K), other.K @ T_other_self[:3, 3]
+        return other._world_to_pixel @ self.pixel_to_world, other._world_to_pixel @ (self.centre - other.centre)
 
     def project(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(N, 3) world points to (N, 2) pixels and (N,) disparities, which are zero for points out of view."""
-        local = (points - self.centre) @ self.T_world_camera[:3, :3] @ self.K.T
+        local = (points - self.centre) @ self._world_to_pixel.T
         ahead = local[:, 2] > 1e-9
         disparity = 1 / np.where(ahead, local[:, 2], 1)
         pixels = local[:, :2] * disparity[:, None]
@@ -43,14 +51,14 @@ class View:
     def lift(self, x: np.ndarray, y: np.ndarray, disparity: np.ndarray) -> np.ndarray:
         """Pixels to (..., 3) world points."""
         local = np.stack([x, y, np.ones_like(x)], -1) / disparity[..., None]
-        return local @ (self.T_world_camera[:3, :3] @ np.linalg.inv(self.K)).T + self.centre
+        return local @ self.pixel_to_world.T + self.centre
 
     def contains(self, x: Array, y: Array) -> Array:
         return (x > -0.5) & (y > -0.5) & (x < self.size[0] - 0.5) & (y < self.size[1] - 0.5)
 
     def floor_plane(self) -> np.ndarray:
         """The floor's disparity at pixel p is this times p; it is negative above the horizon."""
-        return -(self.T_world_camera[2, :3] @ np.linalg.inv(self.K)) / self.centre[2]
+        return -self.pixel_to_world[2] / self.centre[2]
 
 
 @lru_cache(maxsize=8)
