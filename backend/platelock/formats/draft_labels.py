@@ -6,11 +6,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from platelock.formats.checkpoint import Checkpoint
-from platelock.formats.layers import Labels
+from platelock.formats.layers import Labels, decode_png, encode_png
 
 
 class DraftLabels:
@@ -20,12 +19,10 @@ class DraftLabels:
         self.facts: dict[str, Any] = {}  # JSON values that are kept with each commit
 
     def __getitem__(self, index: int) -> np.ndarray:
-        if index in self._changed:
-            return np.asarray(cv2.imdecode(self._changed[index], cv2.IMREAD_GRAYSCALE))
-        return self._files[index]
+        return decode_png(self._changed[index]) if index in self._changed else self._files[index]
 
     def __setitem__(self, index: int, labels: np.ndarray) -> None:
-        self._changed[index] = cv2.imencode(".png", labels)[1]
+        self._changed[index] = encode_png(labels)
 
     def resume(self) -> Any:
         """The state of the last commit; None if there is none, or a frame's file has been lost since."""

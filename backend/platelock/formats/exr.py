@@ -10,8 +10,11 @@ from platelock.formats.image import read_image, write_image
 
 
 def write_depth(path: Path, depth: np.ndarray) -> None:
-    """(H, W) as one lossless float32 channel, Y: Blender 4.5 reads a lone Z as garbage."""
-    write_image(path, np.asarray(depth, np.float32), compression="zip:1")
+    """(H, W) as one float32 channel, Y: Blender 4.5 reads a lone Z as garbage.
+
+    PXR24 keeps 15 bits of mantissa, or 0.002%. The bits below are noise, and would multiply the file and its time.
+    """
+    write_image(path, np.asarray(depth, np.float32), compression="pxr24")
 
 
 def read_depth(path: Path) -> np.ndarray:

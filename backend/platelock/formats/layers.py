@@ -78,11 +78,20 @@ class Labels:
 
 
 def read_png(path: Path) -> np.ndarray:
-    return np.asarray(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_GRAYSCALE))
+    return decode_png(np.fromfile(path, np.uint8))
 
 
 def write_png(path: Path, grey: np.ndarray) -> None:
-    path.write_bytes(cv2.imencode(".png", grey)[1].tobytes())
+    path.write_bytes(encode_png(grey).data)
+
+
+def decode_png(encoded: np.ndarray) -> np.ndarray:
+    return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_GRAYSCALE))
+
+
+def encode_png(grey: np.ndarray) -> np.ndarray:
+    options = [cv2.IMWRITE_PNG_COMPRESSION, 1, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP]
+    return cv2.imencode(".png", grey, options)[1]
 
 
 def write_facts(folder: Path, **facts: Any) -> None:

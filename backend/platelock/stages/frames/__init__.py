@@ -18,7 +18,7 @@ from platelock.formats.numbered import frame_name
 from platelock.stages.frames.movers import Movers
 from platelock.stages.frames.static import set_at
 
-VERSION = 8
+VERSION = 9
 _COVERED = 50.0  # of 255. A soft edge takes the mover's depth, since CG showing through an actor is the worse fault
 _SHARPENED = 5.5  # times the pixels that depth was solved at; edges are not sure enough for more
 _GLANCE = 640 * 360
@@ -64,8 +64,6 @@ def write_maps(
     )
     Layer(folder, "glance")[index] = (glance / np.float32(rig.farthest)).clip(max=6e4).astype(np.float16)
     planar = np.divide(np.float32(unit), disparity, out=disparity)
-    # 15 bits of mantissa, or 0.003%. The bits below are noise, and would double the file and its time.
-    planar.view(np.uint32)[:] &= np.uint32(0xFFFFFF00)
     folder /= "publish"
     for kind in kinds_for(size):
         (folder / kind).mkdir(parents=True)
