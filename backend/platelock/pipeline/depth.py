@@ -14,20 +14,6 @@ from platelock.pipeline.job import Job
 from platelock.pipeline.steps import Steps
 from platelock.stages import frames, points, preview
 
-# A farm's tasks between the camera and publishing, in order, and whether each splits into chunks.
-TASKS = {
-    "masks": True,
-    "motion": True,
-    "movers": False,
-    "mattes": True,
-    "prior": True,
-    "stereo": True,
-    "start": True,
-    "flow": True,
-    "training": False,
-    "depth": True,
-}
-
 _NO_DEPTH = (
     "There is no depth: the camera does not travel, and there is no depth prior to stand in for parallax. "
     "Give one with --prior, or fetch Depth Anything with `platelock doctor --fetch-models`."
@@ -40,9 +26,9 @@ def solve_depth(job: Job, camera: Entry, progress: Progress) -> tuple[Shot, list
     rig, shot, end_of = steps.rig, steps.rig.shot, job.cache.end_of
     movers = masks.all_movers(steps, progress.part(0, 0.33, "Masking movers"))
     end_of("masks", "motion", "movers")
-    mattes = outputs.mattes(steps, movers, progress.part(0.33, 0.35, "Softening mattes"))
-    shapes, weights = keyframes.prior_of(steps, progress.part(0.35, 0.4, "Reading the prior"))
+    shapes, weights = keyframes.prior_of(steps, progress.part(0.33, 0.38, "Reading the prior"))
     end_of("prior")
+    mattes = outputs.mattes(steps, movers, progress.part(0.38, 0.4, "Softening mattes"))
     if not rig.has_parallax and 0 not in Layer(shapes.folder, "prior"):
         return _with_maps(replace(shot, notes=[*shot.notes, _NO_DEPTH, *steps.notes]), steps.models, []), [mattes]
     start = keyframes.first_depth(steps, movers, shapes, progress.part(0.4, 0.6, "Measuring depth"))
@@ -52,7 +38,7 @@ def solve_depth(job: Job, camera: Entry, progress: Progress) -> tuple[Shot, list
     depth, figures = keyframes.trained_depth(
         steps, movers, shapes, weights, start, flows, sparse, progress.part(0.65, 0.78, "Training depth")
     )
-    placed = outputs.placed_movers(steps, movers, shapes, depth, progress.part(0.78, 0.81, "Placing movers"))
+    placed = outputs.placed_movers(steps, movers, shapes, sparse, depth, progress.part(0.78, 0.81, "Placing movers"))
     end_of("training")
     scale = read_facts(sparse.folder).get("figures", {})
     unit = scale.get("scale_applied", 1.0)

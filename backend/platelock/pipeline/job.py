@@ -50,4 +50,4 @@ class Job:
         if not (folder := getattr(self.settings.inputs, name)):
             return None
         flag = DECLARATIONS[f"inputs.{name}"].flag
-        return SideInput.open(Path(folder), self.proxy.numbers, flag, progress, self.plate.numbers[0])
+        return SideInput.open(Path(folder), self.proxy.numbers, flag, progress, self.plate.numbers[0], self.cache.root)

@@ -71,7 +71,7 @@ def measured_depth(steps: Steps, movers: Entry, start: Entry, progress: Progress
     work = partial(measured.sample, steps.pictures(movers), first, files)
     depends_on = [measured.VERSION, start.key, files.fingerprint]
     sampled = steps.spread("sampled", depends_on, indices, work, progress.part(0, 0.8))
-    build = partial(measured.run, steps.rig, first, Layer(sampled.folder, "sampled"), indices)
+    build = partial(measured.run, steps.rig, first, sampled.folder, indices)
     return steps.stage("measured", [sampled.key], build, progress.part(0.8, 1))
 
 

@@ -27,7 +27,9 @@ def mattes(steps: Steps, movers: Entry, progress: Progress) -> Entry:
     return job.cache.spread("mattes", depends_on, indices, write, progress, feed=writer.with_images)
 
 
-def placed_movers(steps: Steps, movers: Entry, shapes: Entry, depth: Entry, progress: Progress) -> tuple[Entry, Entry]:
+def placed_movers(
+    steps: Steps, movers: Entry, shapes: Entry, sparse: Entry, depth: Entry, progress: Progress
+) -> tuple[Entry, Entry]:
     """The entries with the movers' shapes, and with their distances."""
     pictures, surfaces, prior = steps.pictures(movers), steps.surfaces(depth, "depth"), Layer(shapes.folder, "prior")
     indices = list(steps.rig.views) if pictures.movers.read_kinds() else []
@@ -35,9 +37,8 @@ def placed_movers(steps: Steps, movers: Entry, shapes: Entry, depth: Entry, prog
     keys = steps.keys if indices and 0 in prior else []
     forms = steps.spread("shapes", [frames.VERSION, depth.key], keys, work, progress.part(0, 0.1))
     them = Movers(pictures, forms.folder)
-    sighted = steps.spread(
-        "sightings", [forms.key], indices, partial(them.sight, surfaces, steps.run), progress.part(0.1, 0.95)
-    )
+    sight = partial(them.sight, surfaces, Layer(sparse.folder, "moving"), steps.run)
+    sighted = steps.spread("sightings", [forms.key], indices, sight, progress.part(0.1, 0.95))
     return forms, steps.stage("paths", [sighted.key], partial(them.locate, sighted.folder), progress.part(0.95, 1))
 
 

@@ -24,7 +24,8 @@ _CAMERA_SHARE = 0.15  # of the time of a job with depth
 def run(request: Request, progress: Progress, task: Task | None = None) -> Path:
     """Returns the published shot.json. With a task, it raises `TaskDone` where that ends."""
     with full_disk_named(request.output), claimed(request.output, progress) as progress:
-        require_space(request, progress)
+        if not task:  # the farm command has checked, and the check walks the whole cache
+            require_space(request, progress)
         request.remember()
         return _stages(request, Cache(request.output / "cache", task), progress)
 

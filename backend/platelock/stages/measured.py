@@ -14,26 +14,32 @@ from platelock.formats.layers import Layer, Surfaces, write_facts
 from platelock.formats.set_pictures import SetPictures
 from platelock.formats.side_input import SideInput
 
-VERSION = 1
+VERSION = 2
 _MOST_POINTS = 3000  # of one frame
 _MOST_FITTED = 1_000_000  # of the shot
 _LEAST_POINTS = 3  # of the shot
 
 
 def sample(pictures: SetPictures, start: Surfaces, files: SideInput, index: int, folder: Path) -> None:
-    """Leaves the layer "sampled": (4, N), the x, y and metres of each static measurement, and our disparity there."""
-    rig, (x, y, metres) = pictures.rig, _samples(pictures, files, index)
+    """Leaves the layer "sampled": (4, N), the x, y and metres of each static measurement, and our disparity there.
+
+    The layer "moving" has the x, y and metres of the others.
+    """
+    rig, samples = pictures.rig, _samples(pictures, files, index)
     key = int(np.abs(np.subtract(rig.keyframes, index)).argmin())
-    disparity = start[key].seen_from(rig.views[index]).disparity[np.rint(y).astype(int), np.rint(x).astype(int)]
-    Layer(folder, "sampled")[index] = np.stack([x, y, metres, disparity])
+    at = tuple(np.rint(samples[1::-1]).astype(int))
+    static, disparity = pictures[index].static[at], start[key].seen_from(rig.views[index]).disparity[at]
+    Layer(folder, "sampled")[index] = np.vstack([samples, disparity])[:, static]
+    Layer(folder, "moving")[index] = samples[:, ~static]
 
 
-def run(rig: Rig, start: Surfaces, sampled: Layer, indices: list[int], folder: Path, progress: Progress) -> None:
+def run(rig: Rig, start: Surfaces, samples: Path, indices: list[int], folder: Path, progress: Progress) -> None:
     """Leaves the layer "measured": static world points in the camera's units, by frame index; and the scale.
 
+    The layer "moving" has the x, y and disparity of the measurements that lie off the set.
     Without parallax the prior's shift is measured too, and the layer "start" holds the shifted depth.
     """
-    share = _MOST_FITTED // max(len(indices), 1) + 1
+    sampled, share = Layer(samples, "sampled"), _MOST_FITTED // max(len(indices), 1) + 1
     pairs = np.hstack([np.empty((2, 0)), *(sampled[index][2:, :share].copy() for index in indices)])
     depth, disparity = pairs[:, pairs[1] > 0]
     if len(depth) < _LEAST_POINTS:
@@ -55,16 +61,15 @@ def run(rig: Rig, start: Surfaces, sampled: Layer, indices: list[int], folder: P
     for index in progress.over(indices, len(indices)):
         x, y, depth, _ = sampled[index]
         Layer(folder, "measured")[index] = rig.views[index].lift(x, y, metres_per_unit / depth)
+        x, y, depth = Layer(samples, "moving")[index]
+        Layer(folder, "moving")[index] = np.stack([x, y, metres_per_unit / depth])
     write_facts(folder, figures={"scale_applied": metres_per_unit})
 
 
-def _samples(pictures: SetPictures, files: SideInput, index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The view's x and y, and the metres, of this frame's measurements on the static scene."""
-    depth, picture = files.metres(index), pictures[index]
+def _samples(pictures: SetPictures, files: SideInput, index: int) -> np.ndarray:
+    """(3, N): the view's x and y, and the metres, of this frame's measurements."""
+    depth, rectifier = files.metres(index), pictures.rig.rectifiers[index]
     known = np.random.default_rng(index).permutation(np.flatnonzero(depth))[:_MOST_POINTS]
     rows, columns = np.unravel_index(known, depth.shape)
-    on_plate = (np.c_[columns, rows] + 0.5) / depth.shape[::-1] * pictures.proxy.plate_size
-    x, y = pictures.rig.rectifiers[index].to_view(on_plate).T
-    kept = picture.view.contains(x, y)
-    kept[kept] = picture.static[np.rint(y[kept]).astype(int), np.rint(x[kept]).astype(int)]
-    return x[kept], y[kept], depth[rows, columns][kept]
+    x, y = rectifier.to_view((np.c_[columns, rows] + 0.5) / depth.shape[::-1] * pictures.proxy.plate_size).T
+    return np.stack([x, y, depth[rows, columns]])[:, rectifier.view.contains(x, y)]

@@ -15,7 +15,7 @@ from platelock.core.depth.view import View, over_pixels
 from platelock.core.movers.detection import box_of
 
 # How far each kind of clue is trusted, as a deviation in log disparity.
-_CONTACT, _PRIOR, _GUESS, _GROWTH = 0.03, 0.1, 1.0, 0.01
+_MEASURED, _CONTACT, _PRIOR, _GUESS, _GROWTH = 0.007, 0.03, 0.1, 1.0, 0.01
 _FLAT = 0.015  # of the disparity
 _ACCELERATION = 0.002  # per frame squared, at 24 frames a second
 
@@ -31,13 +31,14 @@ class Sighting:
     by_prior: float
     growth: float  # the log of its size in the image, over that on the frame before
     flat: bool = False  # it has a `solved_plane`
+    measured: float = np.nan  # by the user's sparse depth
 
 
 def stance(mask: np.ndarray, view: View, upright: bool) -> np.ndarray:
     """(H, W): the disparity of a card through the mover, over that at its centre. An animal's faces the camera."""
     forward = view.T_world_camera[:3, 2]
     normal = forward * [1, 1, 0] if upright and abs(forward[2]) < 0.75 else forward
-    plane = over_pixels(normal @ view.T_world_camera[:3, :3] @ np.linalg.inv(view.K), view.size)
+    plane = over_pixels(normal @ view.pixel_to_world, view.size)
     return (plane / np.median(plane[mask])).clip(0.6, 1.6)
 
 
@@ -73,7 +74,7 @@ def find_contact(
     above, below = (rows - 6).clip(0), (rows + 6).clip(max=mask.shape[0] - 1)
     if bottom >= mask.shape[0] - 3 or hidden[rows + 2, columns].mean() > 0.5:
         return rows - 1, columns, 0.0
-    downward = over_pixels(-view.T_world_camera[2, :3] @ np.linalg.inv(view.K), view.size).clip(1e-3)
+    downward = over_pixels(-view.pixel_to_world[2], view.size).clip(1e-3)
     level, actual = (np.median(np.log(each[below, columns] / each[above, columns])) for each in (downward, static))
     return rows - 1, columns, float(0.01 + 1 / (1 + ((actual - level) / (0.4 * abs(level) + 0.01)) ** 4))
 
@@ -92,6 +93,13 @@ def solved_plane(mask: np.ndarray, pixels: np.ndarray, disparity: np.ndarray) ->
     if np.quantile(np.abs(rows @ plane - 1), 0.7) > _FLAT:
         return None
     return over_pixels(plane, mask.shape[::-1]).clip(0.6 * disparity.min(), 1.6 * disparity.max())
+
+
+def measured_centre(mask: np.ndarray, shape: np.ndarray, measurements: np.ndarray) -> float:
+    """From (3, N) x, y and disparity. Those near the outline are left out, since a sensor's edges are soft."""
+    at = tuple(np.rint(measurements[1::-1]).astype(int))
+    inside = cv2.erode(mask.astype(np.uint8), np.ones((5, 5)))[at] > 0
+    return float(np.median((measurements[2] / shape[at])[inside])) if inside.any() else np.nan
 
 
 def find_growth(before: np.ndarray, now: np.ndarray, mask: np.ndarray) -> float:
@@ -113,9 +121,9 @@ def find_growth(before: np.ndarray, now: np.ndarray, mask: np.ndarray) -> float:
 def smooth_path(sightings: Sequence[Sighting], views: Sequence[View], fps: float) -> np.ndarray:
     """The disparity on each of a run of consecutive frames that best fits all the clues, and moves smoothly."""
     count = len(sightings)
-    contact, trust, least, by_prior, growth = (
+    contact, trust, least, by_prior, growth, measured = (
         np.array([getattr(each, name) for each in sightings])
-        for name in ("contact", "contact_trust", "least", "by_prior", "growth")
+        for name in ("contact", "contact_trust", "least", "by_prior", "growth", "measured")
     )
     growth = growth[1:] - np.diff(np.log([view.K[0, 0] for view in views]))  # a zoom is no approach
     advance = np.array([view.T_world_camera[:3, 2] for view in views[1:]]).reshape(-1, 3)
@@ -125,6 +133,7 @@ def smooth_path(sightings: Sequence[Sighting], views: Sequence[View], fps: float
     path = np.log(1.25 * least)
     for attempt in range(8):
         clues = [
+            (same, np.log(measured), _MEASURED),
             (same, np.log(contact), _CONTACT / np.sqrt(trust + 1e-9)),
             (same, np.log(by_prior), _PRIOR),
             (same, np.log(1.25 * least), _GUESS),

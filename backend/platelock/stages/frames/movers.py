@@ -55,7 +55,7 @@ class Movers:
     shapes: Path  # what `learn_shapes` left
     paths: Path | None = None  # what `locate` left
 
-    def sight(self, depth: Surfaces, run: Runner, index: int, folder: Path) -> None:
+    def sight(self, depth: Surfaces, measured: Layer, run: Runner, index: int, folder: Path) -> None:
         """Write what one frame says of each mover's distance."""
         if not (masks := _masks(self.pictures, index)):
             return
@@ -73,6 +73,7 @@ class Movers:
                 by_prior=float(centres[label, index]) if (label, index) in centres else np.nan,
                 growth=np.nan if before is None or now is None else place.find_growth(before, now, mask),
                 flat=self._plane(mask, index) is not None,
+                measured=place.measured_centre(mask, shape, measured[index]) if index in measured else np.nan,
             )
             sightings[label] = asdict(sighting)
         (folder / f"{index:06d}.sightings").write_text(json.dumps(sightings))
