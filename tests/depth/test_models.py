@@ -21,13 +21,13 @@ CPU = torch.device("cpu")
 
 
 @pytest.fixture
-def no_hub(monkeypatch):
+def no_hub(monkeypatch, tmp_path):
     def refuse(*_, **__):
         raise OSError
 
     for request in ("get_hf_file_metadata", "hf_hub_download"):
         monkeypatch.setattr(huggingface_hub, request, refuse)
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
 
 
 def test_the_adapter_gives_what_depth_anything_gives_with_its_own_preprocessing(small_prior, courtyard):

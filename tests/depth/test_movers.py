@@ -9,7 +9,7 @@ from platelock.formats.ply import read_mesh
 from platelock.formats.proxy import Proxy
 from platelock.stages.masks.clicks import Click, read_clicks
 from platelock.stages.masks.own import label_mattes
-from support.depth import solve_from_truth, true_masks
+from support.depth import solve_from_truth, true_masks, write_frames
 
 PROXY = Proxy(None, (960, 540), (1920, 1080), range(1001, 1025))
 SAM = {"masks.segmenter": "sam", "masks.by_motion": True, "masks.cut_every": 3, "masks.megapixels": 0.13}
@@ -40,6 +40,18 @@ def test_a_movers_depth_is_right_and_as_steady_as_its_motion(rotoscoped, walker)
     assert np.abs(np.diff(np.log(ratios))).mean() < 0.005
 
 
+def test_sparse_depth_on_a_mover_overrules_where_it_seems_to_stand(rotoscoped, folder, walker):
+    """As if he hung on a wire, in front of the floor that his feet cover."""
+    lifted = (
+        np.where(walker.movers(i), 0.8, 1) * np.nan_to_num(walker.depth(i), posinf=0) for i in range(walker.frames)
+    )
+    lidar = [np.uint16(1000 * depth[2::5, 2::5].clip(max=60)) for depth in lifted]
+    sides = {"inputs.masks": str(folder / "roto"), "inputs.sparse_depth": write_frames(folder / "lidar", lidar)}
+    result = solve_from_truth(folder, walker, sides)
+    ratios = [np.median((result.depth(i) / walker.depth(i))[walker.movers(i)]) for i in range(walker.frames)]
+    assert ratios == pytest.approx([0.8] * walker.frames, rel=0.03)
+
+
 def test_a_mover_stays_out_of_the_dense_cloud(rotoscoped, walker):
     points = read_mesh(rotoscoped.folder / rotoscoped.shot.files["dense_points"])[0]
     y, x = np.argwhere(walker.movers(12))[len(np.argwhere(walker.movers(12))) // 3]
@@ -65,6 +77,13 @@ def test_with_no_model_a_mover_is_found_by_its_motion(folder, walker):
 def test_nothing_is_found_to_move_in_a_static_scene(courtyard, courtyard_folder):
     result = solve_from_truth(courtyard_folder, courtyard, {"masks.by_motion": True})
     assert not any(result.matte(index).any() for index in range(courtyard.frames))
+
+
+def test_a_draft_asks_for_the_segmenter_only_where_something_moves(folder, walker, courtyard, courtyard_folder):
+    draft = {"quality": "draft", "masks.by_motion": True}
+    assert solve_from_truth(folder, walker, draft).shot.models["masks"] == "GrabCut"
+    still = solve_from_truth(courtyard_folder, courtyard, draft)
+    assert "nothing was seen to move" in still.shot.models["masks"] and not still.matte(3).any()
 
 
 def test_two_figures_in_one_matte_keep_their_own_labels():

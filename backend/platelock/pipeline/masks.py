@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from platelock.cache import Entry, key_of
 from platelock.contract.progress import Progress
-from platelock.core.depth.rig import Rig, size_for
-from platelock.formats.layers import Labels
+from platelock.core.depth.rig import Rig, size_within
+from platelock.formats.layers import Labels, read_facts, write_facts
 from platelock.formats.side_input import SideInput
 from platelock.models.segmenter import Segmenter
 from platelock.pipeline.job import Job
@@ -40,28 +39,33 @@ def all_movers(steps: Steps, progress: Progress) -> Entry:
         steps.notes.extend(["The clicks were not used, since you gave your own masks."] if settings.clicks else [])
         return _own(job, mattes, progress)
     clicks = read_clicks(settings.clicks, job.proxy, steps.notes.append)
+    size = size_within(job.proxy.size, _MOTION_PIXELS, 8)
+    closely = steps.rig if size == steps.rig.size else replace(steps.rig, size=size)
     if settings.only_if_moving and settings.by_motion and not clicks:
-        first = progress.part(0, 0.1)
-        nobody = _living(replace(job, cache=replace(job.cache, task=None)), Segmenter(settings, ""), first.part(0, 0.1))
-        moving, motion = _motion(steps, "stirring", nobody, steps.rig, first.part(0.1, 1))
-        if not moving.stirs(motion.folder):
+        blank = partial(masks.write_blank, job.proxy, range(len(job.proxy)))
+        nobody = job.cache.stage("nobody", [masks.VERSION, job.proxy_key], blank, progress.part(0, 0.01))
+        if not _stirs(steps, nobody, closely, progress.part(0.01, 0.1)):
             steps.models["masks"] = "none, since nothing was seen to move"
             return nobody
         progress = progress.part(0.1, 1)
     segmenter = Segmenter.choose(settings, job.settings.device, steps.kept_notes())
     steps.models["masks"] = segmenter.name
     living = _living(job, segmenter, progress.part(0, 0.6))
-    size = size_for(job.proxy.size, min(_MOTION_PIXELS, math.prod(job.proxy.size)), 8)
-    rig = steps.rig if size == steps.rig.size else replace(steps.rig, size=size)
-    moving, motion = _motion(steps, "motion", living, rig, progress.part(0.6, 0.8))
+    moving = MovingThings(replace(steps.pictures(living), rig=closely), masks.read_vehicles(living.folder), settings)
+    depends_on = [living.key, settings.by_motion]
+    motion = steps.spread("motion", depends_on, moving.searches, moving.write, progress.part(0.6, 0.8))
     build = partial(masks.add_moving, moving, motion.folder, segmenter, clicks)
     return steps.stage("movers", [motion.key, settings.clicks], build, progress.part(0.8, 1))
 
 
-def _motion(steps: Steps, name: str, living: Entry, rig: Rig, progress: Progress) -> tuple[MovingThings, Entry]:
-    settings = steps.job.settings.masks
-    moving = MovingThings(replace(steps.pictures(living), rig=rig), masks.read_vehicles(living.folder), settings)
-    return moving, steps.spread(name, [living.key, settings.by_motion], moving.searches, moving.write, progress)
+def _stirs(steps: Steps, nobody: Entry, closely: Rig, progress: Progress) -> bool:
+    settings, pictures = steps.job.settings.masks, steps.pictures(nobody)
+    glance, closer = (MovingThings(replace(pictures, rig=rig), {}, settings) for rig in (steps.rig, closely))
+
+    def look(folder: Path, progress: Progress) -> None:
+        write_facts(folder, stirs=glance.stirs(closer, progress))
+
+    return read_facts(steps.stage("stirring", [nobody.key, settings.detect_every], look, progress).folder)["stirs"]
 
 
 def _own(job: Job, mattes: SideInput, progress: Progress) -> Entry:

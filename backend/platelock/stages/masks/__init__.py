@@ -12,7 +12,7 @@ from platelock.contract.progress import Progress
 from platelock.core.movers.detection import BY_HAND, Detection, box_of, distinct, every
 from platelock.core.movers.follow import Follower, Step
 from platelock.formats.draft_labels import DraftLabels
-from platelock.formats.layers import Labels, read_facts, write_facts
+from platelock.formats.layers import Labels, encode_png, read_facts, write_facts
 from platelock.formats.proxy import Proxy
 from platelock.models.segmenter import Segmenter
 from platelock.stages.masks import windows
@@ -24,16 +24,17 @@ _LEAST_SCORE = 0.8
 _LEAST_AREA = 0.001  # of the frame
 
 
+def write_blank(proxy: Proxy, span: range, folder: Path) -> None:
+    labels, blank = Labels(folder), encode_png(np.zeros(proxy.size[::-1], np.uint8))
+    for index in span:
+        labels.path(index).write_bytes(blank.data)
+    labels.write_kinds({})
+
+
 def find_living(proxy: Proxy, span: range, segmenter: Segmenter, folder: Path, progress: Progress) -> None:
     """Masks of people and animals in one window. The vehicles are only listed, since most of them are parked."""
     settings, draft = segmenter.settings, DraftLabels(folder, span)
     searches = every(settings.detect_every, span)
-
-    def blank() -> None:
-        labels = Labels(folder)
-        labels[span[0]] = np.zeros(proxy.size[::-1], np.uint8)
-        for index in span[1:]:
-            shutil.copyfile(labels.path(span[0]), labels.path(index))
 
     def find(index: int, stirring: bool) -> list[Detection] | None:
         if index not in searches:
@@ -46,7 +47,8 @@ def find_living(proxy: Proxy, span: range, segmenter: Segmenter, folder: Path, p
         return [each for each in found if each.kind != "vehicle"]
 
     follower = Follower(proxy, draft, {}, segmenter.cut)
-    _run(follower, draft, blank, follower.steps(span, find, searches, settings.cut_every), folder, progress)
+    steps = follower.steps(span, find, searches, settings.cut_every)
+    _run(follower, draft, lambda: write_blank(proxy, span, folder), steps, folder, progress)
     write_facts(folder, **draft.facts)
 
 

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
+from platelock.contract.progress import Progress
 from platelock.contract.settings.depth import MaskSettings
 from platelock.core.depth.pairs import relation
 from platelock.core.movers.detection import Detection, distinct, every
 from platelock.core.movers.motion import Motion, find_motion
+from platelock.core.parallel import in_threads
 from platelock.formats.layers import Layer
 from platelock.formats.set_pictures import SetPictures
 
@@ -42,9 +43,16 @@ class MovingThings:
             for row in Layer(folder, "found")[index]
         ]
 
-    def stirs(self, folder: Path) -> bool:
-        """Whether anything was found twice running. Once is often a reflection."""
-        return any(all(index in Layer(folder, "moving") for index in pair) for pair in pairwise(self.searches))
+    def stirs(self, closer: MovingThings, progress: Progress) -> bool:
+        """Whether anything is found, and found again nearby by a closer look. Once is often a reflection."""
+        step = self.settings.detect_every
+        gaps = [sign * max(step // share, 1) for share in (6, 2) for sign in (1, -1)]
+
+        def twice(index: int) -> bool:
+            return bool(self.at(index)) and any(closer.at(index + gap) for gap in gaps)
+
+        searches = sorted(every(step, range(len(self.pictures.proxy))))
+        return any(progress.over(in_threads(twice, searches), len(searches)))
 
     def at(self, index: int) -> list[Detection]:
         rig, size = self.pictures.rig, self.pictures.proxy.size
