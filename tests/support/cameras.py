@@ -54,7 +54,7 @@ def solve_camera(folder, images, **settings):
     """Settings are given as section__name=value."""
     video = folder / "plate.mp4"
     if not video.exists():
-        write_movie(video, images, (24, 1), 14, "veryfast")
+        write_movie(video, images, (24, 1), 14, threads=1)  # x264 writes other bytes with more
     given = {"until": "camera"} | {key.replace("__", "."): value for key, value in settings.items()}
     path = solve(video, folder / "out", resolve(given), Progress())
     return Solved(path, Shot.load(path))

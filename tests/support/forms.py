@@ -52,6 +52,7 @@ def encode(path, images, codec="libx264", layout="yuv420p", matrix="709", full_r
     with av.open(str(path), "w", options=extras.get("container", {})) as container:
         stream = container.add_stream(codec, rate, _CODEC_OPTIONS.get(codec, {}) | extras.get("options", {}))
         context = stream.codec_context
+        context.thread_count = 1  # or the bytes would depend on the machine's cores
         context.height, context.width = images[0].shape[:2]
         context.pix_fmt, context.color_range = layout, ColorRange.JPEG if full_range else ColorRange.MPEG
         context.time_base = Fraction(1, 90_000) if stamps else 1 / rate
@@ -88,7 +89,8 @@ def _yuv(frame, context, matrix):
         format=context.pix_fmt,
         dst_colorspace=_MATRICES[matrix or "601"][0],
         dst_color_range=context.color_range,
-        interpolation=Interpolation.BICUBIC | Interpolation.ACCURATE_RND,
+        interpolation=Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.BITEXACT,
+        threads=1,
     )
 
 

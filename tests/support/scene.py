@@ -81,7 +81,7 @@ class Scene:
         return [self.image(index) for index in range(self.frames)]
 
     def write_video(self, path, crf=14, preset="veryfast"):
-        write_movie(path, self.images, self.fps, crf, preset)
+        write_movie(path, self.images, self.fps, crf, preset, threads=1)  # x264 writes other bytes with more
         return path
 
     def shot(self):
