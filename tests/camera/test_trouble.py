@@ -12,6 +12,7 @@ from platelock.formats.image import write_image
 from platelock.formats.journal import Journal
 from platelock.formats.proxy import Proxy
 from platelock.stages.track.bridges import add_bridges
+from platelock.stages.track.dissolves import find_dissolves
 from platelock.stages.track.follow import Front, follow_features
 from platelock.stages.track.pictures import Pictures
 from support.forms import dissolved
@@ -33,6 +34,22 @@ def with_board(images, width):
         covered[-1][top : top + 150, left : left + width] = board
         mattes[-1][top : top + 150, left : left + width] = 255
     return covered, mattes
+
+
+def followed(images, folder):
+    pictures = Pictures(Proxy.write(folder, images, (320, 180), 1), [])
+    return pictures, follow_features(
+        pictures, Front.first(pictures, 300), len(pictures) - 1, 300, Journal(), Progress()
+    )[0]
+
+
+def dissolves_in(images, folder):
+    return find_dissolves(*followed(images, folder), Journal(), Progress())
+
+
+@pytest.fixture(scope="module")
+def closer():
+    return Scene("tripod", focal_mm=55)
 
 
 def test_logos_timecode_and_black_bars_do_not_pin_the_camera(solved):
@@ -69,19 +86,36 @@ def test_a_few_frames_of_the_next_shot_get_no_camera(solved, handheld):
     assert any("frame 25" in note and "cut" in note for note in result.shot.notes)
 
 
-def test_a_dissolve_is_refused_with_the_frames_of_each_shot(solved, handheld):
-    other = Scene("tripod", focal_mm=55).images
+def test_a_dissolve_is_refused_with_the_frames_of_each_shot(solved, handheld, closer):
     with pytest.raises(UnsolvableShot, match="dissolves") as refusal:
-        solved(dissolved(handheld.images, other, 8))  # frames 17-24 are blends
+        solved(dissolved(handheld.images, closer.images, 8))  # frames 17-24 are blends
     first, second = refusal.value.shots
-    assert first[0] == 1 and 12 <= first[-1] <= 18 and 23 <= second[0] <= 29 and second[-1] == 40
+    assert first[0] == 1 and 10 <= first[-1] <= 18 and 23 <= second[0] <= 31 and second[-1] == 40
     assert f"--frames 1-{first[-1]} and --frames {second[0]}-40" in refusal.value.remedy
 
 
-def test_a_shot_that_ends_in_a_dissolve_has_no_camera_from_there_on(solved, handheld):
-    result = solved(dissolved(handheld.images, [texture((320, 180))] * 6, 3))
-    assert 18 <= len(result.poses) <= 22 and all(frame.solved for frame in result.shot.frames[: len(result.poses)])
-    assert result.path_error_m(handheld) < 0.006 and any("dissolves" in note for note in result.shot.notes)
+def test_a_shot_that_ends_in_a_dissolve_has_no_camera_from_there_on(solved):
+    scene = Scene(frames=40)
+    result = solved(dissolved(scene.images, [texture((320, 180))] * 6, 3))  # frames 38-40 are blends
+    assert 32 <= len(result.poses) <= 38 and all(frame.solved for frame in result.shot.frames[: len(result.poses)])
+    assert result.path_error_m(scene) < 0.006 and any("dissolves" in note for note in result.shot.notes)
+
+
+@pytest.mark.parametrize("length", [2, 5, 14])
+def test_a_dissolve_between_two_angles_on_one_set_is_found_whatever_its_length(handheld, closer, tmp_path, length):
+    [(first, last)] = dissolves_in(dissolved(handheld.images, closer.images, length), tmp_path)
+    assert -6 <= first - (24 - length) <= length // 4 and -(length // 4) <= last - 23 <= 6
+
+
+@pytest.mark.parametrize("veil", ["blur", "smoke"])
+def test_a_picture_that_fades_and_comes_back_is_no_dissolve(handheld, tmp_path, veil):
+    def veiled(index, image):
+        share = max(1 - abs(index - 12) / 6, 0.001)
+        if veil == "blur":
+            return cv2.GaussianBlur(image, (0, 0), 3 * share)
+        return cv2.addWeighted(image, 1 - 0.8 * share, cv2.blur(texture((320, 180)), (25, 25)), 0.8 * share, 0)
+
+    assert dissolves_in([veiled(*each) for each in enumerate(handheld.images)], tmp_path) == []
 
 
 def test_untagged_anamorphic_footage_is_refused_with_its_squeeze(solved, handheld):
@@ -141,8 +175,7 @@ def test_a_mover_that_fills_most_of_the_picture_is_left_out_by_its_mattes(solved
 def test_tracks_are_found_again_when_the_camera_comes_back(tmp_path):
     wall = texture((1000, 180))
     lefts = [*range(0, 600, 20), *range(600, -1, -20)]
-    pictures = Pictures(Proxy.write(tmp_path, (wall[:, left : left + 320] for left in lefts), (320, 180), 1), [])
-    seen, _ = follow_features(pictures, Front.first(pictures, 300), 60, 300, Journal(), Progress())
+    pictures, seen = followed([wall[:, left : left + 320] for left in lefts], tmp_path)
     assert not len(seen.shared(0, 60)[0])
     seen, bridges = add_bridges(pictures, seen, choose_keyframes(seen, 4), CameraSettings(), Journal(), Progress())
     first, last = seen.shared(0, 60)

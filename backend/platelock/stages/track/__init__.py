@@ -26,7 +26,7 @@ from platelock.stages.track.result import Grades, grade, plate_frames, plate_tra
 from platelock.stages.track.solve import Solution, solve
 from platelock.stages.track.world import Distance, place_in_world
 
-VERSION = 8
+VERSION = 9
 USUAL_FOCAL_35MM = 28.0  # a phone's main camera
 
 _SOLVED = "solved.npz"

@@ -1,10 +1,12 @@
 """Find dissolves. Tracks creep through one, from the first shot's corners to the second's, so nothing seems to break.
 
-What gives it away is that by the tracks the view has hardly moved, and yet nothing in it looks as it did.
+What gives it away is a frame that is the sum of two others: it shows the features of each at about half their strength.
+By the tracks, the view hardly moves between those two, and yet nothing in it looks as it did.
 """
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left
 from itertools import pairwise, takewhile
 
@@ -27,22 +29,26 @@ _EVERY = 6  # frames between the starts that are tried
 _IN_VIEW, _FEWEST = 0.5, 30  # the share and the number of its features that a frame must have in the other's view
 _MOST_GROWTH = 1.5
 _SAMPLE = 100  # tracks
-_SAME_LOOK = 0.85  # correlation
-_BY_CHANCE = (3, 6)  # the fewest and the most tracks that may find a look-alike in another shot
+_SAME_LOOK, _SHOWS = 0.85, 0.7  # correlations: a feature is as it was; it still shows through another picture
+_FEW_ALIKE, _NONE_ALIKE = 0.4, 0.1  # of the tracks; some always find a look-alike in another shot
+_HALF, _FADED = 0.55, 0.83  # strengths: in a blend both sides' are under 0.7, and within a shot one is over 0.95
 _IN_PLACE = 0.06  # of the picture's long side
-_FAINT = 0.85  # of a feature's contrast; the other shot's detail adds to the half that a dissolve leaves
-_FAINT_ENDS = 0.35  # of a dissolve's middle, on each side
 
 
 def find_dissolves(pictures: Pictures, seen: Observations, journal: Journal, progress: Progress) -> list[Span]:
-    views, count = _Views(pictures, seen), len(pictures)
-    changes = filter(None, journal.each(views.change_from, range(0, count - 2, _EVERY), progress))
-    found: list[Span] = []
-    for before, after in sorted(changes, key=lambda change: change[1] - change[0]):  # the shortest is the sharpest
-        if not any(before < last and first < after for first, last in found):
-            margin = round(_FAINT_ENDS * (after - before))
-            found.append((max(before + 1 - margin, 0), min(after - 1 + margin, count - 1)))
-    return sorted(found)
+    views, starts = _Views(pictures, seen), range(0, len(pictures) - 2, _EVERY)
+    blends: list[Span] = []
+    for first, last in sorted(filter(None, journal.each(views.blend_after, starts, progress))):
+        if blends and first <= blends[-1][1]:
+            blends[-1] = blends[-1][0], max(blends[-1][1], last)
+        else:
+            blends.append((first, last))
+    # Blur, or something that passes the lens, fades the features too, but gives the picture back.
+    return [
+        (first, last)
+        for first, last in blends
+        if all(views.replaced(max(first - out, 0), min(last + out, len(pictures) - 1)) for out in (1, 4, 10))
+    ]
 
 
 def between(dissolves: list[Span], count: int) -> list[range]:
@@ -64,27 +70,37 @@ class _Views:
             else:
                 self._moved[after] = np.r_[step, [[0, 0, 1]]] @ self._moved[before]
 
-    def change_from(self, first: int) -> Span | None:
-        """The frames just before and after the picture is replaced, if that happens while this view lasts."""
+    def blend_after(self, first: int) -> Span | None:
+        """The frames on which this one's features fade out and others fade in, if that happens while its view lasts."""
         later = range(first + 2, min(first + _LONGEST, len(self._pictures)), 2)
         reached = list(takewhile(lambda frame: self._in_view(first, frame) and self._in_view(frame, first), later))
         if not reached or not self._unlike(first, reached[-1]):
             return None
-        last = reached[bisect_left(reached, True, hi=len(reached) - 1, key=lambda frame: self._unlike(first, frame))]
-        earlier = range(last - 1, first - 1, -1)
-        first = earlier[bisect_left(earlier, True, hi=len(earlier) - 1, key=lambda frame: self._unlike(frame, last))]
-        end, length = len(self._pictures) - 1, last - first
-        # Blur, or something that passes the lens, gives the picture back, and plainly so.
-        wider = [(max(first - out, 0), min(last + out, end)) for out in (0, 3, 9)]
-        if not all(self._unlike(*pair, doubt=2) and not self._matched(*pair) for pair in wider):
+
+        def half_gone(frame: int) -> bool:
+            alike, strength = self._remains(first, frame)
+            return alike < _FEW_ALIKE or strength < _HALF
+
+        middle = bisect_left(range(reached[-1] - 1), True, lo=first + 1, key=half_gone)
+        if not (old := self._remains(first, middle)[1]) < _FADED:
             return None
-        # Moving round things changes their look too, but only a blend fades the features of both sides.
-        if self._faded(*wider[1]) > _FAINT:
+        start = self._fade_begins(first, middle, old)
+        clear = min(math.ceil(start + 1.3 * (middle - start) / (1 - old)) + 1, reached[-1])  # well past the fade's end
+        if not (new := self._remains(clear, middle)[1]) < _FADED:
             return None
-        # Noise, smoke and water never stop changing.
-        sides = [(max(first - length, 0), first), (last, min(last + length, end))]
-        calm = [self._same_look(a, b)[0] >= MIN_LINK for a, b in sides if b - a > length / 2]
-        return (first, last) if any(calm) or not calm else None
+        return max(start, 0), min(self._fade_begins(clear, middle, new), len(self._pictures) - 1)
+
+    def replaced(self, a: int, b: int) -> bool:
+        """Descriptors get a say unless the tracks leave no doubt, since they also match two shots of one set."""
+        if self._well_tracked(a, b) and self._remains(a, b)[0] < _NONE_ALIKE:
+            return True
+        return self._unlike(a, b) and not self._matched(a, b)
+
+    def _fade_begins(self, clean: int, blended: int, strength: float) -> int:
+        """Forwards or backwards in time. The knee is hard to find, so it is twice as far off as half the fade."""
+        frames = range(clean, blended, 1 if clean < blended else -1)
+        half = bisect_left(frames, True, lo=1, key=lambda frame: self._remains(clean, frame)[1] < (1 + strength) / 2)
+        return blended - (2 * (len(frames) - half) + 1) * frames.step
 
     def _carry(self, a: int, b: int) -> np.ndarray:
         """(2, 3) from one frame's pixels to the other's."""
@@ -97,40 +113,35 @@ class _Views:
         joined = self._breaks[a] == self._breaks[b] and np.hypot(*carry[0, :2]) < _MOST_GROWTH
         return bool(joined and inside >= max(_FEWEST, _IN_VIEW * len(xy)))
 
-    def _same_look(self, a: int, b: int) -> tuple[int, int]:
-        """How many of a sample of the tracks that two frames share look the same in both, and the sample's size."""
+    def _well_tracked(self, a: int, b: int) -> bool:
+        return len(self._seen.shared(a, b)[0]) >= _FEWEST
+
+    def _remains(self, a: int, b: int) -> tuple[float, float]:
+        """Of the tracks that two frames share, the part that look the same in both; and their strength, or NaN.
+
+        That is the factor on a's patch that fits b's best. Another picture laid over it adds nothing to it.
+        """
         source, target = (each.xy[:: len(each) // _SAMPLE + 1] for each in self._seen.shared(a, b))
         if not len(source):
-            return 0, 0
+            return 0.0, np.nan
+        before, after = self._pictures[a].smooth, self._pictures[b].smooth
         start = np.concatenate([np.tile(self._carry(a, b)[:, :2], (len(target), 1, 1)), target[..., None]], axis=2)
-        known = patches.cut(self._pictures[a].smooth, source)
-        warp, correlation = patches.align(known, self._pictures[b].smooth, start)
-        same = (correlation > _SAME_LOOK) & (np.linalg.norm(warp[:, :, 2] - target, axis=1) < 2)
-        return int(same.sum()), len(source)
+        warp, correlation = patches.align(patches.cut(before, source), after, start)
+        correlation *= np.linalg.norm(warp[:, :, 2] - target, axis=1) < 2
+        strength = correlation * patches.contrast(after, target) / patches.contrast(before, source)
+        shows = correlation > _SHOWS
+        return float(np.mean(correlation > _SAME_LOOK)), float(np.median(strength[shows])) if shows.any() else np.nan
 
-    def _unlike(self, a: int, b: int, doubt: float = 1.0) -> bool:
+    def _unlike(self, a: int, b: int) -> bool:
         """By the tracks that they share or, where blur has left few of those, by the whole picture."""
-        same, shared = self._same_look(a, b)
-        if same > doubt * np.clip(0.25 * shared, *_BY_CHANCE):
-            return False
-        if shared >= _FEWEST:
-            return True
+        if self._well_tracked(a, b):
+            return self._remains(a, b)[0] < _FEW_ALIKE
         before, after, carry = self._pictures[a], self._pictures[b], self._carry(a, b)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         x, y, width, height = cv2.boundingRect(cv2.warpAffine(after.usable, carry, self._size, flags=flags))
         aligned = cv2.warpAffine(after.grey, carry, self._size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
         both = np.s_[y : y + height, x : x + width]
         return not (width and look_alike(before.grey[both], aligned[both]))
-
-    def _faded(self, first: int, last: int) -> float:
-        """The share of their contrast that the features of both frames have half way between them."""
-        shares = []
-        for end in first, last:
-            own, later = self._seen.shared(end, (first + last) // 2)
-            if len(own):
-                full, left = (patches.contrast(self._pictures[each.frame[0]].smooth, each.xy) for each in (own, later))
-                shares.append(np.median(left / full))
-        return float(np.mean(shares)) if shares else 0.0
 
     def _matched(self, a: int, b: int) -> bool:
         """Whether descriptors find the same things where the tracks put them."""

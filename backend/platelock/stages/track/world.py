@@ -104,7 +104,7 @@ def _up_without_floor(scene: Scene, proxy: Proxy, settings: WorldSettings) -> tu
     return (up, "camera") if upright is None else (upright, "upright lines")
 
 
-def parallax(scene: Scene, seen: Observations) -> np.ndarray:
+def _parallax(scene: Scene, seen: Observations) -> np.ndarray:
     """(P,) the angle in radians between each track's first ray and the one most unlike it."""
     angles = np.zeros(len(scene.placed))
     across = np.linalg.norm(np.cross(scene.lever(seen).T, scene.direction[seen.track]), axis=1)
@@ -113,7 +113,7 @@ def parallax(scene: Scene, seen: Observations) -> np.ndarray:
 
 
 def _firm_points(scene: Scene, seen: Observations) -> tuple[np.ndarray, np.ndarray]:
-    angles = parallax(scene, seen)
+    angles = _parallax(scene, seen)
     tracks = np.flatnonzero((angles > _LEAST_PARALLAX) & (angles >= np.percentile(angles[seen.track], 20)))
     return scene.points(tracks, 1e30), 1 / scene.nearness[tracks]
 
