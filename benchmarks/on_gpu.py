@@ -120,7 +120,7 @@ def network_checks(inputs: Inputs, models: Path) -> dict[str, Check]:
                 samples.write(inputs, SETTINGS.training.megapixels, None, key, Path(scratch))
             training = Training(inputs, SETTINGS.training, device, Path(scratch))
             training.learn(Path(scratch), Progress())
-            training.apply(0, Path(scratch))
+            training.apply(range(len(rig.keyframes)), Path(scratch))
             return Layer(Path(scratch), "trained")[0][0]
 
     each = {catalog.DETR: detect, catalog.SAM: cut}
