@@ -86,7 +86,7 @@ def _load(uid: str, path: Path, is_preview: bool) -> Generator[None, None, None]
     is_first = not entry.result
     yield from tasks.edit(shots.load(entry, results.load(path), is_preview))
     if is_first and not tasks.state.blocks:
-        viewport.look_through(bpy.context)
+        viewport.show_shot(bpy.context)
 
 
 def _find(uid: str) -> Any:

@@ -4,12 +4,26 @@ from __future__ import annotations
 
 from typing import Any
 
+import bpy
 import numpy as np
 from bpy_extras.view3d_utils import location_3d_to_region_2d
 
 from platelock.contract import lens
 
 from .scene.view import View
+
+
+def show_shot(context: Any) -> None:
+    """Look through a new shot's camera, and fit the timelines to it: frame 1001 lies far outside a new one."""
+    look_through(context)
+    for window in () if bpy.app.background else context.window_manager.windows:
+        for area in (area for area in window.screen.areas if area.ui_type == "TIMELINE"):
+            with context.temp_override(window=window, area=area, region=main_region(area)):
+                bpy.ops.action.view_all()
+
+
+def main_region(area: Any) -> Any:
+    return next(region for region in area.regions if region.type == "WINDOW")
 
 
 def look_through(context: Any) -> None:

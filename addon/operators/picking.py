@@ -57,7 +57,7 @@ class Pick(Action, WithResult):
             return {"CANCELLED"}
         if (event.type, event.value) != ("LEFTMOUSE", "PRESS"):
             return {"RUNNING_MODAL"}
-        region = next(region for region in context.area.regions if region.type == "WINDOW")
+        region = viewport.main_region(context.area)
         try:
             position = np.array([event.mouse_x - region.x, event.mouse_y - region.y]) + 0.5
             pixel = viewport.to_plate(region, _view(context), position)

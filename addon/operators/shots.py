@@ -69,11 +69,11 @@ class PLATELOCK_OT_import_shot(Action, FromFileBrowser, WhenIdle, bpy.types.Oper
     bl_options: ClassVar[set[str]] = {"UNDO"}
 
     filepath: StringProperty(subtype="FILE_PATH", options={"SKIP_SAVE"})
-    filter_glob: StringProperty(default="*.json", options=_HIDDEN)
+    filter_glob: StringProperty(default="shot*.json", options=_HIDDEN)
 
     def run(self, context: Any) -> None:
         shots.bring_in(context.scene, results.load(absolute(self.filepath)))
-        viewport.look_through(context)
+        viewport.show_shot(context)
 
 
 class PLATELOCK_OT_remove_shot(Action, WhenIdle, bpy.types.Operator):
