@@ -7,7 +7,6 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 
@@ -93,11 +92,7 @@ class Result:
         if "tracks" not in self.shot.files:
             none = np.empty(0, int)
             return Tracks(np.empty((0, 3)), np.empty((0, 3), np.uint8), none, none, np.empty((0, 2)), np.empty(0))
-        path = self.file(self.shot.files["tracks"])
-        try:
-            return Tracks.load(path)
-        except (BadZipFile, ValueError, EOFError) as error:
-            raise BadInput(f"{path} is damaged.", "Copy the result again, or solve again.") from error
+        return Tracks.load(self.file(self.shot.files["tracks"]))
 
     def locators(self) -> np.ndarray:
         """(N, 3) a few points to hang things on: seen for long, reprojected well, and in different directions."""
