@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -10,8 +11,11 @@ PLATELOCK = Path(sys.executable).with_name("platelock")
 
 @pytest.fixture(scope="session")
 def platelock():
-    def run(*arguments, **options):
-        return subprocess.run([PLATELOCK, *map(str, arguments)], capture_output=True, text=True, **options)
+    """The command as users run it, without the test run's limit on threads."""
+    env = {name: value for name, value in os.environ.items() if "THREADS" not in name}
+
+    def run(*arguments):
+        return subprocess.run([PLATELOCK, *map(str, arguments)], capture_output=True, text=True, env=env)
 
     return run
 

@@ -11,17 +11,19 @@ import numpy as np
 import pytest
 
 from platelock.contract.shot import Shot
+from platelock.formats.exr import read_depth
 from platelock.formats.movie import write_movie
 from support.scene import Scene
 
 NAME = "take <b onclick='x'>1 & \"2\".mp4"
+SCENE = Scene(frames=10)
 CAMERA = ("--until", "camera")
 
 
 @pytest.fixture(scope="module")
 def first(platelock, tmp_path_factory):
     project = tmp_path_factory.mktemp("project")
-    run = platelock("solve", Scene(frames=10).write_video(project / NAME), "-o", project / "out", *CAMERA)
+    run = platelock("solve", SCENE.write_video(project / NAME), "-o", project / "out", *CAMERA)
     assert run.returncode == 0, run.stderr
     return project, run
 
@@ -53,6 +55,15 @@ def test_the_same_job_returns_its_version_and_another_gets_the_next(platelock, p
     assert "v001" in platelock(*command).stdout
     assert "v002" in platelock(*command, "--camera-height", "2").stdout
     assert before.items() < contents(project / "out").items()
+
+
+def test_a_default_solve_gives_the_true_depth_on_every_frame(platelock, project):
+    run = platelock("solve", project / NAME, "-o", project / "out")
+    assert run.returncode == 0, run.stderr
+    path = Path(run.stdout.strip())
+    ratios = np.array([read_depth(path.parent / frame.depth) for frame in Shot.load(path).frames])
+    ratios /= [SCENE.depth(index) for index in range(SCENE.frames)]
+    assert np.median(np.abs(ratios / np.median(ratios) - 1), axis=(1, 2)).max() < 0.05
 
 
 def test_the_report_is_self_contained_and_keeps_the_files_name_as_text(first):
