@@ -75,8 +75,8 @@ def test_the_viewports_coarse_depth_gives_the_same_surface(blender, tmp_path):
         return meshes
 
     rows, columns = np.indices((50, 1445))
-    depth = np.float32(5 + 0.002 * columns + 0.005 * rows)
-    write_depth(tmp_path / "depth.0001.exr", depth)
+    write_depth(tmp_path / "depth.0001.exr", 5 + 0.002 * columns + 0.005 * rows)
+    depth = read_depth(tmp_path / "depth.0001.exr")
     write_depth(tmp_path / "coarse.0001.exr", 2 * coarse(depth))  # doubled, to show which file is read
     K = np.array([[900.0, 0, 700], [0, 900, 25], [0, 0, 1]])
     frame = Frame(1, True, np.eye(4), K, np.zeros(5), depth="depth.0001.exr", coarse_depth="coarse.0001.exr")
