@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from xdist.scheduler import LoadScopeScheduling
 
 pytest_plugins = ["support.blender", "support.solved"]
 
@@ -24,12 +25,16 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="Fail each test that would be skipped.")
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+class ByFolder(LoadScopeScheduling):
     """A folder's tests share their costly fixtures, so they go to one worker."""
-    for item in items:
-        if not item.get_closest_marker("xdist_group"):
-            item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+
+    def _split_scope(self, nodeid):
+        file = Path(nodeid.partition("::")[0])
+        return "depth" if file.name == "test_yard.py" else file.parent.name  # both solve yard-walker
+
+
+def pytest_xdist_make_scheduler(config, log):
+    return ByFolder(config, log)
 
 
 @pytest.hookimpl(wrapper=True)

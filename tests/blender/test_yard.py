@@ -2,15 +2,12 @@
 
 import cv2
 import numpy as np
-import pytest
 
 from platelock.contract.settings.footage import FootageSettings
 from platelock.contract.shot import Frame, Shot
 from platelock.formats.plate import open_plate
 from support.project import lifted
 from support.results import project
-
-pytestmark = pytest.mark.xdist_group("depth")  # whose tests solve yard-walker too
 
 
 def true_frames(folder):
