@@ -137,19 +137,19 @@ class Cache:
 
 
 def _completed(entry: Entry, name: str, build: Callable[[], manifest.Files], progress: Progress) -> Entry:
-    """A whole entry needs no lock, so a farm's tasks do not queue for it."""
-    if not entry.is_whole():
-        with waiting_lock(entry.folder.with_suffix(".lock"), progress):
-            if not entry.is_whole():
-                if (marker := entry.folder / _MARKER).exists():
-                    progress.note(f"The cached {name} stage is damaged, and is computed again.")
-                    marker.unlink()
-                    shutil.rmtree(entry.folder)
-                entry.folder.mkdir(exist_ok=True)
-                progress.report(0.0)
-                manifest.write(marker, build())
+    """The lock comes before any look at the marker: NFS would remember that it was absent, after it is there."""
+    marker = entry.folder / _MARKER
+    with waiting_lock(entry.folder.with_suffix(".lock"), progress):
+        if marker.exists():
+            if entry.is_whole():
+                progress.skip()
                 return entry
-    progress.skip()
+            progress.note(f"The cached {name} stage is damaged, and is computed again.")
+            marker.unlink()
+            shutil.rmtree(entry.folder)
+        entry.folder.mkdir(exist_ok=True)
+        progress.report(0.0)
+        manifest.write(marker, build())
     return entry
 
 
