@@ -1,4 +1,4 @@
-"""What each ingredient does to depth: python benchmarks/ablation.py [--keep DIR] [--seeds N] [ROW ...]
+"""Each ingredient's effect: python benchmarks/ablation.py [--keep DIR] [--seeds N] [--shots A,B] [ROW ...]
 
 Every row is the paper's two losses plus one ingredient. Prints a Markdown table of abs_rel on each shot, averaged
 over the seeds, and the geometric mean of its change from the first row, with that change's range.
@@ -8,6 +8,7 @@ Needs the test footage in ../shared.
 from __future__ import annotations
 
 import argparse
+import shutil
 import sys
 import time
 from pathlib import Path
@@ -15,13 +16,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from measure import SHARED
 
 from platelock.contract.progress import Progress
 from platelock.contract.settings import resolve
 from platelock.contract.shot import Shot
 from platelock.pipeline import solve
 
-SHARED = Path(__file__).parents[2] / "shared"
 SHOTS: dict[str, dict[str, Any]] = {
     "kitchen": {"footage.frames": "41-120", "masks.segmenter": "none", "masks.by_motion": False},
     "hololens": {"footage.frames": "81-116", "masks.segmenter": "none", "masks.by_motion": False},
@@ -61,25 +62,32 @@ def abs_rel(name: str, training: dict[str, Any], work: Path) -> float:
     path = solve(SHARED / "footage" / name / "plate.mp4", work / name, resolve(given), Progress())
     shot, truth = Shot.load(path), np.load(SHARED / "footage" / name / "truth.npz")
     views = score.read_views(path, len(truth["cam_to_world"]))
-    return score.score_depth(views, SHARED / "footage" / name, (shot.width, shot.height))["abs_rel"]
+    error = score.score_depth(views, SHARED / "footage" / name, (shot.width, shot.height))["abs_rel"]
+    for maps in [path.parent, *(work / name).glob("cache/depth-*/")]:  # or the whole table would take gigabytes
+        shutil.rmtree(maps)
+    return error
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"of: {', '.join(ROWS)}")
-    parser.add_argument("--keep", type=Path, help="a folder in which to keep the solves")
+    parser.add_argument("--keep", type=Path, help="a folder in which to keep the cache")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--shots", default=",".join(SHOTS))
     arguments = parser.parse_args()
-    print(f"| Ingredient | {' | '.join(SHOTS)} | Change | Over seeds | CPU s |\n|{' --- |' * (len(SHOTS) + 4)}")
+    shots = arguments.shots.split(",")
+    if unknown := {*arguments.rows, *shots} - {*ROWS, *SHOTS}:
+        parser.error(f"no such row or shot: {', '.join(unknown)}")
+    print(f"| Ingredient | {' | '.join(shots)} | Change | Over seeds | CPU s |\n|{' --- |' * (len(shots) + 4)}")
     with TemporaryDirectory() as scratch:
         work = arguments.keep or Path(scratch)
-        for name in SHOTS:  # fills the cache with all that comes before training, so that no row pays for it
+        for name in shots:  # fills the cache with all that comes before training, so that no row pays for it
             abs_rel(name, {"epochs": 1}, work)
         plain = None
         for row in dict.fromkeys([next(iter(ROWS)), *(arguments.rows or ROWS)]):
             started = time.process_time()
             seeds = [ROWS[row] | {"seed": seed} for seed in range(arguments.seeds)]
-            errors = np.array([[abs_rel(name, training, work) for name in SHOTS] for training in seeds])
+            errors = np.array([[abs_rel(name, training, work) for name in shots] for training in seeds])
             plain = errors if plain is None else plain
             changes, seconds = np.expm1(np.log(errors / plain).mean(1)), (time.process_time() - started) / len(seeds)
             cells = [row, *(f"{error:.4f}" for error in errors.mean(0)), f"{changes.mean():+.1%}"]

@@ -1,7 +1,7 @@
 """Night and thermal handling, on simulated footage: python benchmarks/night.py [--keep DIR] [--seeds N] [TABLE ...]
 
-Darkens parts of two daytime shots at three levels, and prints Markdown tables of error and of CPU time. No model is
-loaded, so that the times are those of the steps that differ. Needs the test footage in ../shared.
+Prints Markdown tables of error and of CPU time. `jobs` runs whole default solves. The other tables darken parts of two
+daytime shots, and load no model, so that the times are those of the steps that differ. Needs ../shared.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import measure
 import numpy as np
 
 from platelock.cache import Cache, Entry
@@ -30,9 +31,8 @@ from platelock.pipeline.depth import solve_depth
 from platelock.pipeline.job import Job
 from platelock.pipeline.light import adapt_to_light
 
-ROOT = Path(__file__).parents[1]
-FOOTAGE = ROOT.parent / "shared/footage"
-sys.path += [str(ROOT / "tests"), str(ROOT.parent / "shared/tools")]
+FOOTAGE = measure.SHARED / "footage"
+sys.path.append(str(measure.SHARED / "tools"))
 
 import score  # noqa: E402
 
@@ -112,6 +112,30 @@ class Bench:
             views = score.read_views(Path(scratch, "shot.json"), len(self.truth["cam_to_world"]))
             abs_rel = score.score_depth(views, FOOTAGE / self.name, (shot.width, shot.height))["abs_rel"]
         return Run(camera, score.score_camera(views, self.truth)["ate_cm"], abs_rel, seconds)
+
+
+def jobs(benches: list[Bench], seeds: int) -> None:
+    kitchen = open_plate(FOOTAGE / "kitchen/plate.mp4", FootageSettings())
+    dark, truth = benches[0].folder.with_name("kitchen-5.mp4"), np.load(FOOTAGE / "kitchen/truth.npz")
+    if not dark.exists():
+        images = at_night(_frames("kitchen", kitchen.numbers), 5, truth["K"], truth["cam_to_world"])
+        write_movie(dark, images, kitchen.fps, 19)
+    rows = {  # the plate, and the shot that holds its truth
+        "yard-night (rendered, six stops down)": (FOOTAGE / "yard-night/plate.mp4", "yard-night"),
+        "kitchen": (kitchen.path, "kitchen"),
+        "kitchen, five stops down": (dark, "kitchen"),
+        "wild/night-drive": (FOOTAGE / "wild/night-drive.mp4", "wild/night-drive.mp4"),
+    }
+    _header("Shot", "Solved %", "Path cm", "abs_rel", "CPU s")
+    for row, (plate, shot) in rows.items():
+        with TemporaryDirectory() as output:
+            cost = measure.run([measure.PLATELOCK, "solve", plate, "-o", output, "--threads", "1"])
+            if cost.exit_code:
+                cells = [f"exit code {cost.exit_code}", "", ""]
+            else:
+                scores = measure.judge(Path(output, "v001/shot.json"), FOOTAGE / shot)
+                cells = [str(scores.get(figure, "")) for figure in ("solved_pct", "ate_cm", "abs_rel")]
+        _row(row, *cells, f"{cost.cpu_seconds:.0f}")
 
 
 def levels(benches: list[Bench], seeds: int) -> None:
@@ -194,7 +218,7 @@ def _row(*cells: Any) -> None:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (levels, analysis, training, thermal)}
+    tables = {table.__name__: table for table in (jobs, levels, analysis, training, thermal)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help=f"of: {', '.join(tables)}")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the clips and the cache")
