@@ -47,8 +47,10 @@ def test_cuts_between_angles_on_one_set_are_found_also_between_letterbox_bars():
     assert cuts(edit) == cuts(np.pad(edit, [(0, 0), (40, 40), (0, 0), (0, 0)])) == [12, 28]
 
 
-def test_black_between_two_shots_belongs_to_neither():
-    assert cuts(WIDE.images + [0 * WIDE.images[0]] * 6 + CLOSE.images) == [12, 18]
+@pytest.mark.parametrize("grain", [0, 1.5])
+def test_black_between_two_shots_belongs_to_neither(grain):
+    black = np.uint8(np.random.default_rng(0).normal(8, grain, (6, *WIDE.images[0].shape)).clip(0))
+    assert cuts([*WIDE.images, *black, *CLOSE.images]) == [12, 18]
 
 
 def test_a_flash_a_change_of_exposure_and_a_whip_pan_are_not_cuts():

@@ -90,8 +90,9 @@ def test_only_the_solved_frames_are_published_and_they_keep_their_numbers(plate_
     assert sorted(path.name for path in tmp_path.rglob("*.png")) == [f"plate.000{number}.png" for number in (5, 6, 7)]
 
 
-def test_a_movie_that_is_only_mistimed_is_copied_and_not_written_as_frames(plates, plate_in):
-    described, original = plates["variable rate"][0], plate_in("variable rate")
+@pytest.mark.parametrize("name", [name for name in FORMS if name.startswith(("variable rate", "late last frame"))])
+def test_a_movie_that_is_only_mistimed_is_copied_and_not_written_as_frames(plates, plate_in, name):
+    described, original = plates[name][0], plate_in(name)
     copy = open_plate(Path(described["path"]), FootageSettings())
     assert described["kind"] == "video" and copy.fps == original.fps and not copy.blender_obstacle(copy.numbers)
     assert np.array_equal(list(copy.code_values()), list(original.code_values()))

@@ -258,6 +258,7 @@ _LINEAR = recoloured("lin_rec709", np.float32)
 _NTSC, _FILM = Fraction(30000, 1001), Fraction(24000, 1001)
 _HDR = {"codec": "libx265", "layout": "yuv420p10le", "matrix": "2020"}
 _UNEVEN = [0, 3000, 6100, 8950, 15000, 18020, 21000, 24100, 33000, 35950, 39000, 42000]
+_LATE_LAST = [3750 * index for index in (*range(SCENE.frames - 1), SCENE.frames + 1)]
 ODD_NAME = """it's a "take" [2] {x} $y 100%d #3 <b>&; 映画 é"""
 
 FORMS = {
@@ -283,6 +284,11 @@ FORMS = {
     "mirrored": Form(video("plate.mp4", np.fliplr, rotation=0, mirror=True), published=True),
     "selfie": Form(video("plate.mp4", lambda x: np.rot90(x[:, ::-1]), rotation=-90, mirror=True), published=True),
     "variable rate": Form(video("plate.mp4", rate=30, stamps=_UNEVEN), fps=_NTSC.as_integer_ratio(), published=True),
+    "late last frame vp9": Form(video("plate.webm", codec="libvpx-vp9", stamps=_LATE_LAST), published=True),
+    "late last frame av1": Form(video("plate.mp4", codec="libsvtav1", stamps=_LATE_LAST), published=True),
+    "late last frame prores": Form(
+        video("plate.mov", _deep, codec="prores_ks", layout="yuv422p10le", stamps=_LATE_LAST), published=True
+    ),
     "23.976 mkv": Form(video("plate.mkv", rate=_FILM), fps=(24000, 1001)),
     "29.97": Form(video("plate.mov", rate=_NTSC), fps=(30000, 1001)),
     "edit list": Form(_trimmed),

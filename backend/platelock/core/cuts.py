@@ -39,8 +39,8 @@ def find_cuts(images: Iterable[np.ndarray]) -> list[int]:
 
 
 def is_blank(image: np.ndarray) -> bool:
-    """Such as a black leader. The image is grey or RGB."""
-    return bool(np.ptp(image, axis=(0, 1)).max() < _BLANK_LEVELS)
+    """Such as a black leader, with or without grain. The image is grey or RGB."""
+    return bool(np.ptp(cv2.blur(image, (4, 4)), axis=(0, 1)).max() < _BLANK_LEVELS)
 
 
 def look_alike(first: np.ndarray, second: np.ndarray) -> bool:

@@ -12,10 +12,10 @@ from platelock.cache import Entry, key_of
 from platelock.contract.progress import Progress
 from platelock.formats.plate import Plate
 from platelock.formats.plate.rewrite import rewritten, rewritten_colorspace
-from platelock.formats.plate.video import Video
+from platelock.formats.plate.video import RETIMED_SUFFIXES, Video
 from platelock.pipeline.job import Job
 
-VERSION = 2
+VERSION = 3
 
 _WORTH_A_COPY = 0.05  # of a movie's frames; fewer take less room as pictures
 
@@ -31,8 +31,9 @@ def playable_plate(job: Job, progress: Progress) -> Entry | None:
         progress.note(f"The plate is published as an evenly timed copy, for Blender, because {obstacle}.")
 
         def copy(folder: Path) -> None:
-            plate.retime(_published(folder) / "plate.mp4")
-            _describe(plate, folder, path="plate/plate.mp4")
+            name = f"plate{RETIMED_SUFFIXES[plate.codec]}"
+            plate.retime(_published(folder) / name)
+            _describe(plate, folder, path=f"plate/{name}")
 
         return job.cache.stage("plate", depends_on, copy, progress)
     progress.note(f"The plate is published as frames, for Blender, because {obstacle}.")

@@ -37,6 +37,7 @@ _DEINTERLACE = [("idet", ""), ("bwdif", "mode=send_frame:deint=interlaced")]
 _DEINTERLACE_LEAD = 4  # frames that those filters look back
 _CHROMA_AS_IN_BLENDER = [("setparams", "chroma_location=center")]  # it repeats each sample, whatever the file's siting
 _BLENDER_CODECS = {"av1", "dnxhd", "ffv1", "h264", "hevc", "mjpeg", "mpeg2video", "mpeg4", "prores", "vp8", "vp9"}
+RETIMED_SUFFIXES = {"av1": ".mp4", "h264": ".mp4", "hevc": ".mp4", "prores": ".mov", "vp9": ".mp4"}  # by codec
 
 
 @dataclass(frozen=True)
@@ -116,15 +117,15 @@ class Video(Plate):
 
     def only_mistimed(self, numbers: range) -> bool:
         """Whether Blender would show these frames rightly from a copy that `retime` made."""
-        retimable = self.codec in ("h264", "hevc") and len(self.timeline.order) > 0
+        retimable = self.codec in RETIMED_SUFFIXES and len(self.timeline.order) > 0
         return retimable and not (self.interlaced or super().blender_obstacle(numbers))
 
     def retime(self, target: Path) -> None:
-        """Copy the compressed frames, untouched, into an MP4 that shows each for the same time."""
+        """Copy the compressed frames, untouched, into a movie that shows each for the same time."""
         order, tick = self.timeline.order.tolist(), 1 / Fraction(*self.fps)
         delay = max(index - place for index, place in enumerate(order))
         with opened(self.path) as (container, stream), av.open(str(target), "w") as copy:
-            output = copy.add_stream_from_template(stream)
+            output = copy.add_stream_from_template(stream, opaque=True)  # or it looks for an encoder of the same name
             output.time_base = tick
             packets = (packet for packet in container.demux(stream) if packet.size)
             for index, (packet, place) in enumerate(zip(packets, order, strict=False)):
