@@ -1,12 +1,14 @@
 """Each kind of shot is recognised and solved with default settings."""
 
 from dataclasses import dataclass
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
 from platelock.contract.lens import project
+from platelock.stages.track import gather
 from support.scene import Scene
 
 
@@ -18,6 +20,16 @@ class Whip(Scene):
         T = super().T_world_camera(index)
         whip = Rotation.from_euler("z", np.where(np.asarray(index) > 11.5, -22, 0)[..., None], degrees=True)
         T[..., :3, :3] = whip.as_matrix() @ T[..., :3, :3]
+        return T
+
+
+@dataclass(frozen=True)
+class Swing(Scene):
+    """A pan at arm's length."""
+
+    def T_world_camera(self, index):
+        T = super().T_world_camera(index)
+        T[..., :3, 3] += 0.5 * T[..., :3, 2]
         return T
 
 
@@ -82,6 +94,12 @@ def test_a_tripod_pan_past_a_walker_gets_no_translation(solved):
     assert result.shot.motion == "tripod" and not np.ptp(result.poses[:, :3, 3], axis=0).any()
     assert result.turn_error_deg(scene) < 0.08 and result.tilt_deg(scene) < 1.5
     assert result.focal_px[0] == pytest.approx(scene.K(0)[0, 0], rel=0.01)
+
+
+def test_a_pan_at_arms_length_keeps_its_parallax(solved):
+    scene = Swing(path="tripod")
+    result = solved(scene.images, quality="draft", camera__use_masks="off")
+    assert result.shot.motion == "free" and result.path_error_m(scene) < 0.01
 
 
 def test_a_locked_off_camera_does_not_move_and_its_lens_is_said_to_be_assumed(solved):
@@ -150,6 +168,15 @@ def test_a_slide_without_a_turn_says_that_its_focal_length_is_assumed(solved):
     result = solved(scene.images)
     assert (result.shot.motion, result.shot.focal_source) == ("free", "assumed")
     assert result.path_error_m(scene) < 0.01
+
+
+def test_a_draft_follows_more_features_once_its_tracks_get_short(solved, monkeypatch):
+    monkeypatch.setattr(gather, "follow_features", counted := Mock(wraps=gather.follow_features))
+    wall = Scene(path="locked", size=(640, 180)).image(0)
+    lefts = [*range(0, 12), *range(12, 320, 40), *range(292, 0, -40)]
+    result = solved([wall[:, left : left + 320] for left in lefts], quality="draft", camera__features=100)
+    support = np.bincount(result.tracks.frame_index)
+    assert counted.call_count == 1 and support[:12].max() <= 100 and support[20:].max() > 150
 
 
 def test_a_draft_solves_the_same_shot_nearly_as_well(solved, handheld):

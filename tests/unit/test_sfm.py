@@ -14,6 +14,7 @@ from platelock.core.sfm.jacobians import TRAVEL, TURN, ZOOM, differentiate
 from platelock.core.sfm.observations import Observations, median_by
 from platelock.core.sfm.place import refine_poses, triangulate
 from platelock.core.sfm.scene import K1, LOG_FOCAL, READOUT, Scene, unit
+from platelock.stages.track.motion import _stands_in_for_a_lens
 
 seeds = st.integers(0, 10_000)
 FRAMES, TRACKS = 8, 120
@@ -117,6 +118,15 @@ def test_a_lone_wall_is_no_floor(seed):
 def test_only_a_turn_about_the_lens_axis_suggests_a_view_from_above():
     rolling, panning = (Rotation.from_euler(axis, [[0], [15], [30]], degrees=True).as_matrix() for axis in "zy")
     assert spins(rolling) and not spins(panning) and not spins(rolling[:2])
+
+
+@pytest.mark.parametrize(
+    ("swing", "turning_px", "is_lens"), [(0.002, 0.5, True), (0.002, 2, False), (0.05, 0.5, False)]
+)
+def test_a_move_is_put_down_to_the_lens_only_if_its_parallax_is_slight_beside_the_pan(swing, turning_px, is_lens):
+    scene, seen = exact(0)
+    scene.centre *= swing / np.ptp(scene.centre, axis=0).max() / np.median(scene.nearness)
+    assert _stands_in_for_a_lens(scene, seen, turning_px) == is_lens
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.floats(-9, 9))))

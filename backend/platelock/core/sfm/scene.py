@@ -79,6 +79,11 @@ class Scene:
         """(2,) what pixels that are not square after all do to x and y."""
         return np.array([np.exp(-self.lens[LOG_ASPECT]), 1.0])
 
+    @property
+    def turn(self) -> float:
+        """How far the camera pans and tilts over the shot, roughly in radians."""
+        return float(np.linalg.norm(np.ptp(self.R_camera_world[self.posed, 2], axis=0)))
+
     def points(self, tracks: np.ndarray, farthest: float) -> np.ndarray:
         return self.origin[tracks] + self.direction[tracks] / np.maximum(self.nearness[tracks], 1 / farthest)[:, None]
 

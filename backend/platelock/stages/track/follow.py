@@ -26,6 +26,7 @@ _SAME_PATCH = 0.93  # the correlation down to which a feature keeps its first pa
 _SIMILAR_PATCH = 0.7
 _ROUND_AT_BIRTH = 0.06
 _SCARCE = 150  # features, below which each lost one is worth a search
+_BRIEF = 0.08  # the share of the features lost on each frame, above which tracks count as short
 _FAINTEST_CORNER = 1.5e-5  # in cornerMinEigenVal's units: about three grey levels
 
 
@@ -65,6 +66,7 @@ class Front:
     live: _Live
     issued: int = 0  # track numbers
     after_top_up: float = np.inf  # how many were alive then
+    loss: float = 0.0  # the share lost on each of the last few frames; it stays once it is high
 
     @classmethod
     def first(cls, pictures: Pictures, wanted: int) -> Front:
@@ -76,7 +78,7 @@ class Front:
             return self
         born = _start(picture, _corners(picture, self.live.patches.xy, wanted), self.issued)
         live = self.live + born[born.patches.roundness > _ROUND_AT_BIRTH]
-        return Front(self.index, live, self.issued + len(born), len(live))
+        return replace(self, live=live, issued=self.issued + len(born), after_top_up=len(live))
 
     def seen(self) -> Observations:
         live = self.live
@@ -85,9 +87,12 @@ class Front:
 
 
 def follow_features(
-    pictures: Pictures, front: Front, last: int, wanted: int, journal: Journal, progress: Progress
+    pictures: Pictures, front: Front, last: int, wanted: int, journal: Journal, progress: Progress, if_short: int = 0
 ) -> tuple[Observations, Front]:
-    """From the front's frame to `last`, or past it across a dropout. Positions are in OpenCV's pixel centres."""
+    """From the front's frame to `last`, or past it across a dropout. Positions are in OpenCV's pixel centres.
+
+    At least `if_short` features are wanted from where tracks first get short.
+    """
     first, rows = front.index, [front.seen()]
     stride = int(np.clip(_STEP_PIXELS / np.prod(pictures.proxy.size), 1, _STEP_FRAMES))
 
@@ -98,7 +103,10 @@ def follow_features(
             progress.report((front.index - first) / (last - first))
             _, following, flow = next(each for each in ahead if each[0] > front.index)
             index, picture, live = _reach(pictures, front, picture, following, flow)
-            front = replace(front, index=index, live=live).topped_up(picture, wanted)
+            lost = 1 - len(live) / len(front.live) if len(front.live) else 0
+            loss = front.loss if front.loss > _BRIEF else 0.8 * front.loss + 0.2 * lost
+            front = replace(front, index=index, live=live, loss=loss)
+            front = front.topped_up(picture, max(wanted, if_short) if loss > _BRIEF else wanted)
             rows.append(front.seen())
         return Observations.join(rows), front
 

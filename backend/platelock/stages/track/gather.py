@@ -23,6 +23,7 @@ from platelock.stages.track.solve import Tracked
 _STRETCH = 300  # frames; a longer shot shares out what this many would hold, between its keyframes
 _USUAL_GAP, _QUICK_GAP = 12, 24  # frames between keyframes
 _SHORT_LIVED = 1.5  # times the keyframes that the shot would have if its tracks lasted
+_FEATURES_IF_SHORT = 600
 _FEWEST_BETWEEN = 150  # tracks on a frame
 
 
@@ -31,17 +32,14 @@ class _Stretch:
     seen: Observations
     keyframes: np.ndarray
     steps: np.ndarray  # `picture_steps` of its own frames
+    thorough: bool
     front: Front
 
 
 def gather_tracks(pictures: Pictures, settings: CameraSettings, journal: Journal, progress: Progress) -> Tracked:
     size, numbers = pictures.proxy.size, pictures.proxy.numbers
-    seen, keyframes, steps = _follow_all(pictures, settings, journal, progress.part(0, 0.8))
-    needed = len(numbers) / min(_longest_gap(len(numbers), settings), _QUICK_GAP) + 1
-    if not settings.thorough and len(keyframes) > _SHORT_LIVED * needed:
-        # Short cuts would bend or break a solve that hangs on short tracks.
-        settings = replace(settings, thorough=True, features=max(settings.features, CameraSettings().features))
-        return gather_tracks(pictures, settings, journal, progress.part(0.8, 1))
+    seen, keyframes, steps, thorough = _follow_all(pictures, settings, journal, progress.part(0, 0.8))
+    settings = replace(settings, thorough=thorough)
     verdict.require_enough(np.unique(seen.frame), numbers, [])
     cuts = find_jumps(steps, seen, size[0])
     dissolves = find_dissolves(pictures, seen, journal, progress.part(0.8, 0.85)) if settings.find_dissolves else []
@@ -54,7 +52,7 @@ def gather_tracks(pictures: Pictures, settings: CameraSettings, journal: Journal
     verdict.require_enough(frames, numbers, cuts)
     seen = seen.on(frames).centred(size)
     keyframes, breaks = np.intersect1d(keyframes, frames), Breaks(cuts, dissolves)
-    return Tracked(seen, keyframes, bridges, breaks, size, len(numbers), seen.track_count, settings.thorough)
+    return Tracked(seen, keyframes, bridges, breaks, size, len(numbers), seen.track_count, thorough)
 
 
 def _longest_gap(count: int, settings: CameraSettings) -> int:
@@ -63,34 +61,43 @@ def _longest_gap(count: int, settings: CameraSettings) -> int:
     return 1 if settings.matching == "exhaustive" else max(1, usual, count // 32)
 
 
+def _keyframes(seen: Observations, count: int, settings: CameraSettings) -> tuple[np.ndarray, bool]:
+    """And whether to solve thoroughly: short cuts would bend or break a solve that hangs on short tracks."""
+    gap = _longest_gap(count, settings)
+    keyframes = choose_keyframes(seen, gap)
+    if settings.thorough or len(keyframes) <= _SHORT_LIVED * ((np.ptp(seen.frame) + 1) / min(gap, _QUICK_GAP) + 1):
+        return keyframes, settings.thorough
+    return _keyframes(seen, count, replace(settings, thorough=True))
+
+
 def _follow_all(
     pictures: Pictures, settings: CameraSettings, journal: Journal, progress: Progress
-) -> tuple[Observations, np.ndarray, np.ndarray]:
-    """The tracks, the keyframes and `picture_steps`."""
-    count, size = len(pictures), pictures.proxy.size
+) -> tuple[Observations, np.ndarray, np.ndarray, bool]:
+    """The tracks, the keyframes, `picture_steps`, and whether to solve thoroughly."""
+    count, size, if_short = len(pictures), pictures.proxy.size, 0 if settings.thorough else _FEATURES_IF_SHORT
 
     def stretch(start: Front, last: int) -> _Stretch:
         span = progress.part(start.index / count, last / count)
-        seen, front = follow_features(pictures, start, last, settings.features, journal, span)
-        keyframes, steps = np.empty(0, np.int32), np.full(count, np.nan)
+        seen, front = follow_features(pictures, start, last, settings.features, journal, span, if_short)
+        keyframes, steps, thorough = np.empty(0, np.int32), np.full(count, np.nan), settings.thorough
         if len(lasting := seen.seen_at_least(2)):
             kept = without_overlays(lasting, count, size)
             seen = seen[~np.isin(seen.track, np.setdiff1d(lasting.track, kept.track))]
-            keyframes, steps = choose_keyframes(kept, _longest_gap(count, settings)), picture_steps(kept, count)
+            (keyframes, thorough), steps = _keyframes(kept, count, settings), picture_steps(kept, count)
             if count > _STRETCH:
                 share = max(settings.features * _STRETCH // count, _FEWEST_BETWEEN)
                 best = among_best(seen.centred(size), size, share)
                 seen = seen[best | np.isin(seen.frame, [*keyframes, front.index])]
         own = start.index + 1 if start.index else 0  # the stretch before holds the frame that they share
-        return _Stretch(seen.between(own, count), keyframes, steps[own : front.index + 1], front)
+        return _Stretch(seen.between(own, count), keyframes, steps[own : front.index + 1], thorough, front)
 
     front, parts = Front.first(pictures, settings.features), []
     for last in np.linspace(0, count - 1, math.ceil(count / _STRETCH) + 1, dtype=int)[1:].tolist():
         part = journal.step(stretch, front, last)
         front = part.front
-        parts.append((part.seen, part.keyframes, part.steps))
-    tracks, keyframes, steps = zip(*parts, strict=True)
+        parts.append((part.seen, part.keyframes, part.steps, part.thorough))
+    tracks, keyframes, steps, thorough = zip(*parts, strict=True)
     seen = Observations.join(tracks).seen_at_least(2)
     if count > _STRETCH:  # each copy of a scene has a row for every track number
         seen = replace(seen, track=(np.cumsum(np.bincount(seen.track) > 0, dtype=np.int32) - 1)[seen.track])
-    return seen, np.intersect1d(np.concatenate(keyframes), np.unique(seen.frame)), np.concatenate(steps)
+    return seen, np.intersect1d(np.concatenate(keyframes), np.unique(seen.frame)), np.concatenate(steps), any(thorough)

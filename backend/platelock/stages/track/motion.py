@@ -23,8 +23,9 @@ _FEW = 0.12  # of the tracks: what one actor usually covers
 _MANY = 0.3
 _MIMIC = 1.7
 _MOSTLY_TURNS_PX = 3.0
-_GOOD_ENOUGH_PX = 1.0  # on the worst keyframe
+_GOOD_ENOUGH_PX = 1.0
 _SHELL = 0.12  # of the distance
+_LENS_FLAWS = 0.013  # of the angle that the camera turns
 _FAIR_FOCAL = np.log(1.5)
 
 
@@ -65,7 +66,7 @@ def recognise(evidence: Evidence) -> tuple[Fit | None, bool]:
     mimics = np.median(turning_px) > max(_MIMIC * np.median(travelling_px), _LEAST_PARALLAX_PX / 4)
     if motion == "auto" and not mimics and (parallax.mean() < _FEW or one_thing):
         return turning, False
-    if motion == "auto" and np.median(turning_px) < _MOSTLY_TURNS_PX and _is_a_shell(travelling.scene, seen):
+    if motion == "auto" and _stands_in_for_a_lens(travelling.scene, seen, float(np.median(turning_px))):
         return turning, False
     return travelling, still.mean() > _MANY and not mimics and not turning.unknowns.zooms
 
@@ -89,13 +90,16 @@ def _adjusted(running: list[Callable[[], Scene]], evidence: Evidence) -> list[Fi
     for scene in map(evidence.journal.step, running):
         if scene.posed.sum() >= 2:
             fits.append(_with_or_without_zoom(scene, unknowns, evidence))
-            errors = _track_errors_px(fits[-1].scene, evidence.seen)
-            if (
-                not evidence.settings.thorough
-                and np.nanmax(median_by(evidence.seen.frame, errors, len(scene.posed))) < _GOOD_ENOUGH_PX
-            ):
+            if not evidence.settings.thorough and _fits_throughout(fits[-1].scene, evidence.seen):
                 break
     return fits
+
+
+def _fits_throughout(scene: Scene, seen: Observations) -> bool:
+    """A mapper that fails does so on some keyframes, whereas blur or a rolling shutter raises the error on all."""
+    errors = median_by(seen.frame, _track_errors_px(scene, seen), len(scene.posed))[np.unique(seen.frame)]
+    usual = np.median(errors)
+    return bool(usual < _GOOD_ENOUGH_PX and errors.max() < max(_GOOD_ENOUGH_PX, 2 * usual))
 
 
 def _travelling(evidence: Evidence, turning: Scene, fits: list[Fit]) -> Fit | None:
@@ -165,11 +169,11 @@ def _with_or_without_zoom(start: Scene, unknowns: Unknowns, evidence: Evidence) 
     return zoom if deliberate and zoom_cost < (0.85 if np.ptp(curve) > 0.1 else 0.6) * fixed_cost else fixed
 
 
-def _is_a_shell(scene: Scene, seen: Observations) -> bool:
-    """Whether all points lie at one distance from the camera, on a sphere and not on a wall.
+def _stands_in_for_a_lens(scene: Scene, seen: Observations, turning_px: float) -> bool:
+    """Whether a move only makes up for what our model misses of the lens. A tripod misses by `turning_px`.
 
-    Swinging inside such a shell bends the picture as a lens does, so it fits a pan through a lens that our model
-    misses. It is no set, and its parallax is none.
+    It can in two ways. A swing inside a shell of points, a sphere and not a wall, bends the picture as a lens does.
+    And any depths will do if the parallax is as slight, beside the pan, as a lens's flaws are.
     """
     usable = scene.usable(seen)
     local = scene.in_camera(usable).T
@@ -177,7 +181,10 @@ def _is_a_shell(scene: Scene, seen: Observations) -> bool:
     nearness, rays = scene.nearness[usable.track] / lengths, scene.world_rays(usable)
     sphere, wall = np.median(nearness), rays @ np.linalg.lstsq(rays, nearness)[0]
     off_sphere, off_wall = (np.percentile(np.abs(nearness - fitted), 85) for fitted in (sphere, wall))
-    return bool(off_sphere < min(_SHELL * sphere, off_wall / 2))
+    shell = off_sphere < min(_SHELL * sphere, off_wall / 2)
+    parallax = off_sphere * np.linalg.norm(np.ptp(scene.centre[scene.posed], axis=0))
+    slight = parallax < _LENS_FLAWS * scene.turn
+    return bool((shell and turning_px < _MOSTLY_TURNS_PX) or (slight and turning_px < _GOOD_ENOUGH_PX))
 
 
 def _track_errors_px(scene: Scene, seen: Observations) -> np.ndarray:

@@ -185,5 +185,4 @@ def _finish(fit: Fit, motion: str, focal_solved: bool, seen: Observations, witne
 
 def _keystone_px(scene: Scene) -> float:
     """How far the shot's pans and tilts skew the picture's corners. Nothing else tells the focal length."""
-    turn = np.linalg.norm(np.ptp(scene.R_camera_world[scene.posed, 2], axis=0))
-    return turn * np.sum(np.square(scene.size)) / 4 / np.median(scene.focal_px[scene.posed])
+    return scene.turn * np.sum(np.square(scene.size)) / 4 / np.median(scene.focal_px[scene.posed])
