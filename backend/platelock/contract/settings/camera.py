@@ -26,7 +26,13 @@ class CameraSettings:
     )
     use_masks: str = setting("auto", "Whether the camera waits for masks of people and animals.", choices=_SWITCH)
     find_dissolves: bool = setting(True, "Take a picture that changes in place for a dissolve into another shot.")
-    features: int = setting(600, "Features followed at once.", limits=(100, 5000), draft=250, final=1200)
+    features: int = setting(
+        600,
+        "Features followed at once. With thorough off, at least 600 once tracks get short.",
+        limits=(100, 5000),
+        draft=250,
+        final=1200,
+    )
     thorough: bool = setting(
         True, "Close loops, and try both mappers and every lens. Off does so only if tracks are short.", draft=False
     )
