@@ -13,7 +13,7 @@ from platelock.contract.settings.depth import MaskSettings
 from platelock.core.movers.carry import carry
 from platelock.core.movers.crops import cut_in_crops
 from platelock.core.movers.detection import Detection, box_of
-from platelock.core.movers.mover import MOST_MOVERS, new_label
+from platelock.core.movers.mover import MOST_MOVERS, new_label, weigh
 from platelock.formats.checkpoint import Checkpoint
 from platelock.formats.layers import Labels
 from platelock.formats.proxy import Proxy
@@ -106,6 +106,12 @@ def test_a_small_mover_is_carried_by_more_than_its_own_width():
     images = [cv2.resize(frame(x, 2), None, fx=4, fy=4, interpolation=cv2.INTER_NEAREST) for x in (40, 45, 50)]
     carried = carry(np.uint8(red(images[0])), images, 0, 2) > 0
     assert (carried & red(images[2])).sum() > 0.8 * (carried | red(images[2])).sum()
+
+
+@pytest.mark.parametrize(("logit", "alike", "joins"), [(-2, 3.5, True), (-2, 0, False), (-8, 3.5, False)])
+def test_a_limb_that_flow_missed_joins_if_it_has_the_movers_colour_and_the_segmenter_is_unsure(logit, alike, joins):
+    logits, habit, colours = (np.full((8, 8), value, np.float32) for value in (logit, -0.5, alike))
+    assert (weigh(logits, habit, colours) > 0).all() == joins
 
 
 def test_movers_far_apart_get_a_crop_each_and_neighbours_share_one():

@@ -76,9 +76,13 @@ def match(
 
 
 def weigh(logit: np.ndarray, habit: np.ndarray, alike: np.ndarray) -> np.ndarray:
-    """Where the segmenter is unsure, the mask stays as it was. Where flow and colour agree, they can overrule it."""
-    both = np.maximum(np.minimum(7 * habit, alike), 0) + 0.5 * np.minimum(np.maximum(7 * habit, alike), 0)
-    return without_specks(logit.clip(-_SUREST, _SUREST) + _HABIT * habit + 1.5 * both)
+    """Where the segmenter is unsure, the mask stays as it was, and gains what has the mover's own colours: a limb
+    that swings out. Where flow and colour agree, they can overrule it.
+    """
+    limb = 2 * (alike - 1.5 * _LIKE) * (logit > -_SUREST)
+    inside = np.maximum(1.5 * np.minimum(7 * habit, alike), limb).clip(0)
+    outside = 0.75 * np.maximum(7 * habit, alike).clip(max=0)
+    return without_specks(logit.clip(-_SUREST, _SUREST) + _HABIT * habit + inside + outside)
 
 
 def prompt(mask: np.ndarray, alike: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from platelock.stages.masks import windows
 from platelock.stages.masks.clicks import Click
 from platelock.stages.masks.moving import MovingThings
 
-VERSION = 17
+VERSION = 18
 _LEAST_SCORE = 0.8
 _LEAST_AREA = 0.001  # of the frame
 
