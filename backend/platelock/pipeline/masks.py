@@ -42,7 +42,7 @@ def all_movers(steps: Steps, progress: Progress) -> Entry:
     size = size_within(job.proxy.size, _MOTION_PIXELS, 8)
     closely = steps.rig if size == steps.rig.size else replace(steps.rig, size=size)
     if settings.only_if_moving and settings.by_motion and not clicks:
-        blank = partial(masks.write_blank, job.proxy, range(len(job.proxy)))
+        blank = partial(masks.find_nobody, job.proxy)
         nobody = job.cache.stage("nobody", [masks.VERSION, job.proxy_key], blank, progress.part(0, 0.01))
         if not _stirs(steps, nobody, closely, progress.part(0.01, 0.1)):
             steps.models["masks"] = "none, since nothing was seen to move"

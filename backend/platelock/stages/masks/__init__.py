@@ -24,11 +24,9 @@ _LEAST_SCORE = 0.8
 _LEAST_AREA = 0.001  # of the frame
 
 
-def write_blank(proxy: Proxy, span: range, folder: Path) -> None:
-    labels, blank = Labels(folder), encode_png(np.zeros(proxy.size[::-1], np.uint8))
-    for index in span:
-        labels.path(index).write_bytes(blank.data)
-    labels.write_kinds({})
+def find_nobody(proxy: Proxy, folder: Path) -> None:
+    _write_blank(proxy, range(len(proxy)), folder)
+    Labels(folder).write_kinds({})
 
 
 def find_living(proxy: Proxy, span: range, segmenter: Segmenter, folder: Path, progress: Progress) -> None:
@@ -48,7 +46,7 @@ def find_living(proxy: Proxy, span: range, segmenter: Segmenter, folder: Path, p
 
     follower = Follower(proxy, draft, {}, segmenter.cut)
     steps = follower.steps(span, find, searches, settings.cut_every)
-    _run(follower, draft, lambda: write_blank(proxy, span, folder), steps, folder, progress)
+    _run(follower, draft, lambda: _write_blank(proxy, span, folder), steps, folder, progress)
     write_facts(folder, **draft.facts)
 
 
@@ -128,6 +126,12 @@ def _run(
 
 def _continuing(living: Path, proxy: Proxy, draft: DraftLabels, segmenter: Segmenter) -> Follower:
     return Follower(proxy, draft, Labels(living).read_kinds(), segmenter.cut, read_facts(living)["loose_ends"])
+
+
+def _write_blank(proxy: Proxy, span: range, folder: Path) -> None:
+    blank = encode_png(np.zeros(proxy.size[::-1], np.uint8))
+    for index in span:
+        Labels(folder).path(index).write_bytes(blank.data)
 
 
 def _copy(living: Path, folder: Path) -> None:
