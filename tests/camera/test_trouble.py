@@ -104,7 +104,8 @@ def test_a_shot_that_ends_in_a_dissolve_has_no_camera_from_there_on(solved):
 @pytest.mark.parametrize("length", [2, 5, 14])
 def test_a_dissolve_between_two_angles_on_one_set_is_found_whatever_its_length(handheld, closer, tmp_path, length):
     [(first, last)] = dissolves_in(dissolved(handheld.images, closer.images, length), tmp_path)
-    assert -6 <= first - (24 - length) <= length // 4 and -(length // 4) <= last - 23 <= 6
+    faint = length // 4 + 1  # blends on either side that may be missed
+    assert -6 <= first - (24 - length) <= faint and -faint <= last - 23 <= 6 and first < last
 
 
 @pytest.mark.parametrize("veil", ["blur", "smoke"])

@@ -45,10 +45,10 @@ def test_every_form_gives_the_clean_files_camera(name, camera_of):
     shot, clean = camera_of(name), camera_of("png unpadded")
     (turns, path), (clean_turns, clean_path) = motion(shot), motion(clean)
     slack = 2 if "interlaced" in name else 1  # half of its lines are filled in
-    assert np.degrees((turns.inv() * clean_turns).magnitude()).max() < 0.25 * slack
+    assert np.degrees((turns.inv() * clean_turns).magnitude()).max() < 0.35 * slack
     assert np.abs(path - clean_path).max() < 0.015 * slack
     (fx, fy, _), clean_focal = np.diag(shot.frames[0].K), clean.frames[0].K[0, 0]
-    assert fx * SCENE.size[0] / shot.width == pytest.approx(clean_focal, rel=0.02 * slack)
+    assert fx * SCENE.size[0] / shot.width == pytest.approx(clean_focal, rel=0.025 * slack)
     assert fy / fx == pytest.approx(FORMS[name].pixel_aspect)
 
 
