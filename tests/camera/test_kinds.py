@@ -174,10 +174,10 @@ def test_a_slide_without_a_turn_says_that_its_focal_length_is_assumed(solved):
 def test_a_draft_follows_more_features_once_its_tracks_get_short(solved, monkeypatch):
     monkeypatch.setattr(gather, "follow_features", counted := Mock(wraps=gather.follow_features))
     wall = Scene(path="locked", size=(640, 180)).image(0)
-    lefts = [*range(0, 12), *range(12, 320, 40), *range(292, 0, -40)]
+    lefts = [*range(12), *range(12, 320, 60), *range(252, 0, -60)]
     result = solved([wall[:, left : left + 320] for left in lefts], quality="draft", camera__features=100)
     support = np.bincount(result.tracks.frame_index)
-    assert counted.call_count == 1 and support[:12].max() <= 100 and support[20:].max() > 150
+    assert counted.call_count == 1 and support[:12].max() <= 100 and support[16:].max() > 150
 
 
 def test_a_draft_solves_the_same_shot_nearly_as_well(solved, handheld):

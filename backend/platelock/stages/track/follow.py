@@ -26,7 +26,7 @@ _SAME_PATCH = 0.93  # the correlation down to which a feature keeps its first pa
 _SIMILAR_PATCH = 0.7
 _ROUND_AT_BIRTH = 0.06
 _SCARCE = 150  # features, below which each lost one is worth a search
-_BRIEF = 0.08  # the share of the features lost on each frame, above which tracks count as short
+_BRIEF = 0.12  # the share of the features lost on each frame, above which tracks count as short
 _FAINTEST_CORNER = 1.5e-5  # in cornerMinEigenVal's units: about three grey levels
 
 
