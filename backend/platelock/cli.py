@@ -24,13 +24,14 @@ _MOST_COUNT = 512  # of threads or chunks
 
 
 def program() -> NoReturn:
-    """`main` as a process of its own. With torch and transformers loaded, Python would spend half a second on full
-    collections while it imports them, and a second on taking them apart at the end."""
-    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    """`main` as a process of its own, set up for work on many pictures."""
+    # Frames are shared among our own threads. OpenBLAS's would spin beside them after each small product.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)  # full collections add half a second to importing torch
     code = main()
     sys.stdout.flush()
     sys.stderr.flush()
-    os._exit(code)
+    os._exit(code)  # taking torch and transformers apart would take another second
 
 
 def main(argv: list[str] | None = None) -> int:
