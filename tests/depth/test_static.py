@@ -1,7 +1,7 @@
 import os
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -111,6 +111,26 @@ def test_without_parallax_or_a_prior_there_is_no_depth_and_the_result_says_why(t
     shot = solve_from_truth(tmp_path, Scene("tripod", frames=4)).shot
     assert all(frame.matte and not frame.depth for frame in shot.frames)
     assert "does not travel" in shot.notes[0]
+
+
+@dataclass(frozen=True)
+class Wrist(Scene):
+    """A pan in the hand, which moves the lens a little."""
+
+    def T_world_camera(self, index):
+        T = super().T_world_camera(index)
+        T[..., :3, 3] += 0.1 * T[..., :3, 2]
+        return T
+
+
+def test_parallax_that_a_fast_turn_drowns_is_not_taken_for_depth(tmp_path):
+    scene = Wrist("tripod", frames=12)
+    exact, rough = (replace(scene.shot(), motion="free", error_px=error) for error in (0.001, 0.5))
+    assert solve_from_truth(tmp_path / "exact", scene, shot=exact).shot.frames[0].depth
+    without = solve_from_truth(tmp_path / "rough", scene, shot=rough).shot
+    assert not without.frames[0].depth and "turns too fast" in without.notes[0]
+    guided = solve_from_truth(tmp_path / "rough", scene, {"inputs.prior": flickering_prior(scene, tmp_path / "prior")})
+    assert np.nanmedian(guided.error(scene, 6)) < 0.15 and "from the prior alone" in guided.shot.notes[0]
 
 
 def test_the_second_pass_lifts_what_the_first_left_below_the_floor(tmp_path, courtyard):

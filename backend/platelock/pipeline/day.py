@@ -11,12 +11,12 @@ from platelock.contract.errors import BadInput
 from platelock.contract.progress import Note, Progress
 from platelock.contract.settings import resolve
 from platelock.contract.settings.footage import FootageSettings
-from platelock.contract.shot import Shot
 from platelock.formats.plate import open_plate
 from platelock.pipeline.camera import solve_camera
 from platelock.pipeline.depth import solve_depth
 from platelock.pipeline.job import Job
 from platelock.pipeline.light import blamed_on
+from platelock.pipeline.steps import Steps
 from platelock.stages.train import day
 
 _MOST_FRAMES = 120
@@ -33,8 +33,8 @@ def day_reference(night: Job, progress: Progress) -> Entry:
         settings = resolve(_WITHOUT_MODELS | {"footage.frames": f"{numbers[0]}-{numbers[-1]}"})
         job = Job.decoded(plate, plate.fingerprint, settings, cache, progress.part(0, 0.05))
         camera = solve_camera(job, progress.part(0.05, 0.4))
-        if Shot.load(camera.folder / "shot.json").motion != "free":
-            raise BadInput("Its camera does not travel, so it shows no depth to learn from.")
+        if reason := Steps.after(camera, job, Progress()).rig.why_no_parallax:
+            raise BadInput(f"Its camera {reason}, so it shows no depth to learn from.")
     shot, parts = solve_depth(job, camera, progress.part(0.4, 0.98))
     maps = next(part for part in parts if (part.folder / "publish/depth").is_dir())
     return cache.stage(

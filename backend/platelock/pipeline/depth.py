@@ -15,7 +15,7 @@ from platelock.pipeline.steps import Steps
 from platelock.stages import frames, points, preview
 
 _NO_DEPTH = (
-    "There is no depth: the camera does not travel, and there is no depth prior to stand in for parallax. "
+    "There is no depth: the camera {}, and there is no depth prior to stand in for parallax. "
     "Give one with --prior, or fetch Depth Anything with `platelock doctor --fetch-models`."
 )
 
@@ -30,7 +30,8 @@ def solve_depth(job: Job, camera: Entry, progress: Progress) -> tuple[Shot, list
     end_of("prior")
     mattes = outputs.mattes(steps, movers, progress.part(0.38, 0.4, "Softening mattes"))
     if not rig.has_parallax and 0 not in Layer(shapes.folder, "prior"):
-        return _with_maps(replace(shot, notes=[*shot.notes, _NO_DEPTH, *steps.notes]), steps.models, []), [mattes]
+        notes = [*shot.notes, _NO_DEPTH.format(rig.why_no_parallax), *steps.notes]
+        return _with_maps(replace(shot, notes=notes), steps.models, []), [mattes]
     start = keyframes.first_depth(steps, movers, shapes, progress.part(0.4, 0.6, "Measuring depth"))
     end_of("stereo", "start")
     flows = keyframes.flow_between(steps, movers, start, progress.part(0.6, 0.64, "Matching keyframes"))

@@ -1,4 +1,4 @@
-"""First depth for a camera that does not travel: the prior, averaged over the shot, and given a scale and a shift."""
+"""First depth for a shot without parallax: the prior, averaged over the shot, and given a scale and a shift."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from platelock.core.depth.rig import Rig
 from platelock.formats.layers import Layer, Surfaces, write_facts
 from platelock.formats.set_pictures import SetPictures
 
-VERSION = 1
+VERSION = 2
 _REACH = 12  # keyframes averaged on each side
 
 
@@ -30,6 +30,7 @@ def chain(pictures: SetPictures, prior: Layer, near_far_ratio: float, folder: Pa
             disparity = match_spread(disparity, before.disparity, shared)
         else:
             disparity = disparity + np.float32(shift_for_ratio(disparity, near_far_ratio))
+            disparity *= np.float32(rig.typical[rig.keyframes[key]] / np.median(disparity))  # for what travel there is
         chained[key] = disparity.clip(1e-3), _feathered(static)
 
 
@@ -47,11 +48,11 @@ def calibrate(rig: Rig, averages: Path, near_far_ratio: float, folder: Path, pro
     keys, floor = range(len(rig.keyframes)), Layer(averages, "floor")
     averaged, start = (Surfaces(each, rig.key_views) for each in (Layer(averages, "averaged"), Layer(folder, "start")))
     floors = [floor[key] for key in keys if key in floor]
-    scale, shift, note = _scale_and_shift(averaged, floors, near_far_ratio, rig.typical[rig.keyframes[0]])
+    scale, shift, note = _scale_and_shift(rig, averaged, floors, near_far_ratio)
     for key in progress.over(keys, len(keys)):
         disparity, weight, _ = averaged[key]
         start[key] = (scale * (disparity + shift)).clip(rig.farthest), 0.5 * weight.clip(0, 1)
-    notes = [f"The camera does not travel, so depth comes from the prior alone. {note}"]
+    notes = [f"The camera {rig.why_no_parallax}, so depth comes from the prior alone. {note}"]
     top, _, bottom = (np.median(third) for third in np.array_split(start[0].disparity, 3))
     if top > 1.2 * bottom:
         notes.append("The prior puts the top of the picture in front: if it holds depth, invert it to disparity.")
@@ -65,8 +66,9 @@ def _feathered(static: np.ndarray) -> np.ndarray:
 
 
 def _scale_and_shift(
-    start: Surfaces, floors: list[np.ndarray], near_far_ratio: float, typical: float
+    rig: Rig, start: Surfaces, floors: list[np.ndarray], near_far_ratio: float
 ) -> tuple[float, float, str]:
+    typical = rig.typical[rig.keyframes[0]]
     values = np.concatenate([start[key].disparity[::8, ::8].copy() for key in range(len(start.views))])
     far, near = np.quantile(values, [0.02, 0.98])
     shift, height = np.median(floors, axis=0) if floors else (-np.inf, 0)
@@ -74,7 +76,8 @@ def _scale_and_shift(
     if len(floors) >= len(start.views) / 2 and far + shift > -0.02 * (near - far):
         shift = max(shift, 0.01 * (near - far) - far)
         camera_height = start.views[0].centre[2]
-        scale = height / camera_height if camera_height > 0 else typical / np.median(values + shift)
+        by_height = camera_height > 0 and rig.shot.motion != "free"  # travel has a scale of its own
+        scale = height / camera_height if by_height else typical / np.median(values + shift)
         return float(scale), float(shift), "Its range was set by making the floor level."
     shift = shift_for_ratio(values, near_far_ratio)
     note = f"No floor shows, so the background is taken to be {near_far_ratio:g} times as far as the nearest thing"

@@ -48,7 +48,7 @@ class DepthSettings:
         "The single-image model: auto is Depth Anything V2 Small, else DINOv2, else none. Or a Hub name, a folder, "
         "or none.",
     )
-    only_without_parallax: bool = setting(False, "auto takes a prior only if the camera does not travel.", draft=True)
+    only_without_parallax: bool = setting(False, "auto takes a prior only if the shot has no parallax.", draft=True)
     prior_megapixels: float = setting(
         0.2, "The size at which the depth prior works.", limits=(0.01, 1.1), draft=0.1, final=0.48
     )

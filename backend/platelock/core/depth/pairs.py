@@ -11,7 +11,7 @@ from platelock.core.depth.view import View
 
 MIN_OVERLAP = 0.2
 _PROBE = (16, 12)
-_REACH = 90  # frames searched either way for a stereo partner
+_GAPS = np.unique(np.geomspace(1, 90, 24).round().astype(int)).tolist()  # frames either way to a stereo partner
 
 
 def relation(view: View, other: View, disparity: float) -> tuple[float, float]:
@@ -49,8 +49,7 @@ def choose_keyframes(views: Mapping[int, View], disparity: Mapping[int, float], 
 
 def choose_sources(index: int, views: Mapping[int, View], disparity: float, parallaxes: Sequence[float]) -> list[int]:
     """For each wanted parallax, the frame before and the frame after that come closest to it and overlap most."""
-    gaps = np.unique(np.geomspace(1, _REACH, 24).round().astype(int)).tolist()
-    sides = [[index + sign * gap for gap in gaps if index + sign * gap in views] for sign in (-1, 1)]
+    sides = [[index + sign * gap for gap in _GAPS if index + sign * gap in views] for sign in (-1, 1)]
     related = {other: relation(views[index], views[other], disparity) for side in sides for other in side}
 
     def fitness(other: int, wanted: float) -> float:
@@ -65,6 +64,13 @@ def choose_sources(index: int, views: Mapping[int, View], disparity: float, para
                 # At the ends of a shot one side has little to offer, and the other stands in.
                 chosen.append(max(free, key=lambda other: fitness(other, wanted) * (1 if other in side else 0.3)))
     return chosen
+
+
+def widest_parallax(index: int, views: Mapping[int, View], disparity: float) -> float:
+    """The most that a partner has which sees most of this frame."""
+    others = [index + sign * gap for gap in _GAPS for sign in (-1, 1) if index + sign * gap in views]
+    related = (relation(views[index], views[other], disparity) for other in others)
+    return max((parallax for overlap, parallax in related if overlap > 0.5), default=0)
 
 
 def hierarchy(views: Sequence[View], disparity: Sequence[float]) -> list[tuple[int, int]]:

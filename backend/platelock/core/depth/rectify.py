@@ -29,7 +29,7 @@ class Rectifier:
     def of(cls, shot: Shot, index: int, size: tuple[int, int]) -> Rectifier:
         frame = shot.frames[index]
         assert frame.T_world_camera is not None and frame.K is not None and frame.distortion is not None
-        plate_size, turn = (shot.width, shot.height), shot.readout * _spin(shot, index)
+        plate_size, turn = (shot.width, shot.height), shot.readout * spin(shot, index)
         unit = cls(View(np.eye(3), frame.T_world_camera, size), plate_size, frame.K, frame.distortion, turn)
         rays = unit.to_view(_knots((2, 2), 9) * plate_size).reshape(-1, 2)
         focal = np.array(size) / np.ptp(rays, axis=0)
@@ -79,7 +79,7 @@ def _plate_maps(rectifier: Rectifier) -> tuple[np.ndarray, np.ndarray]:
     return _densify(rectifier.to_plate(_knots(size, _KNOTS)) / rectifier.plate_size * size - 0.5, size)
 
 
-def _spin(shot: Shot, index: int) -> np.ndarray:
+def spin(shot: Shot, index: int) -> np.ndarray:
     """The camera's rotation vector per frame, in its own axes."""
     poses = [frame.T_world_camera for frame in shot.frames[max(index - 1, 0) : index + 2]]
     turns = [pose[:3, :3] for pose in poses if pose is not None]

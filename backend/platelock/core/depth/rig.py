@@ -8,11 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from platelock.contract.shot import Shot, Tracks
-from platelock.core.depth.pairs import MIN_OVERLAP, choose_keyframes, relation
-from platelock.core.depth.rectify import Rectifier
+from platelock.core.depth.pairs import MIN_OVERLAP, choose_keyframes, relation, widest_parallax
+from platelock.core.depth.rectify import Rectifier, spin
 from platelock.core.depth.view import View
 
 _FAR = 200  # the sky's depth, over the shot's typical depth
+_SAMPLED = 24  # frames
+_READOUT_S = 1 / 30  # a slow sensor's
+_OVER_SKEW, _OVER_ERROR = 3, 46  # parallax must be this many times one or the other
 
 
 def size_for(size: tuple[int, int], pixels: float, multiple: int) -> tuple[int, int]:
@@ -38,7 +41,13 @@ class Rig:
 
     @property
     def has_parallax(self) -> bool:
-        return self.shot.motion == "free"
+        return not self.why_no_parallax
+
+    @cached_property
+    def why_no_parallax(self) -> str:
+        if self.shot.motion != "free":
+            return "does not travel"
+        return "turns too fast for the little that it travels" if self._parallax_drowns() else ""
 
     @cached_property
     def has_solid_floor(self) -> bool:
@@ -96,3 +105,15 @@ class Rig:
         """A disparity that nothing in this frame is likely to exceed. Near things are often too blurred to track."""
         disparity = self.solved_points(index, reach=8)[1]
         return max(1.6 * float(np.quantile(disparity, 0.99)) if len(disparity) else 0, 2.5 * self.typical[index])
+
+    def _parallax_drowns(self) -> bool:
+        """A rolling shutter skews a fast pan, and stereo takes the skew for a slope, unless parallax far outweighs it.
+
+        That shows in the solve's error, which a camera without such a shutter does not have.
+        """
+        shot, indices = self.shot, list(self.views)[:: len(self.views) // _SAMPLED + 1]
+        parallax = np.median([widest_parallax(index, self.views, self.typical[index]) for index in indices])
+        turns = [np.linalg.norm(spin(shot, index)) * self.views[index].K[0, 0] for index in indices]
+        skew = np.median(turns) / max(self.size) * np.divide(*shot.fps) * _READOUT_S
+        error = (shot.error_px or 0) / max(shot.width, shot.height)
+        return bool(parallax < min(_OVER_SKEW * skew, _OVER_ERROR * error))
