@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from platelock.contract.lens import project
 from platelock.stages.track import gather
-from support.scene import Scene
+from support.scene import Scene, Swing
 
 
 @dataclass(frozen=True)
@@ -20,16 +20,6 @@ class Whip(Scene):
         T = super().T_world_camera(index)
         whip = Rotation.from_euler("z", np.where(np.asarray(index) > 11.5, -22, 0)[..., None], degrees=True)
         T[..., :3, :3] = whip.as_matrix() @ T[..., :3, :3]
-        return T
-
-
-@dataclass(frozen=True)
-class Swing(Scene):
-    """A pan at arm's length."""
-
-    def T_world_camera(self, index):
-        T = super().T_world_camera(index)
-        T[..., :3, 3] += 0.5 * T[..., :3, 2]
         return T
 
 
@@ -97,7 +87,7 @@ def test_a_tripod_pan_past_a_walker_gets_no_translation(solved):
 
 
 def test_a_pan_at_arms_length_keeps_its_parallax(solved):
-    scene = Swing(path="tripod")
+    scene = Swing(path="tripod", arm_m=0.5)
     result = solved(scene.images, quality="draft", camera__use_masks="off")
     assert result.shot.motion == "free" and result.path_error_m(scene) < 0.01
 

@@ -1,7 +1,7 @@
 import os
 import subprocess
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +12,7 @@ from platelock.contract.shot import Frame
 from platelock.formats.layers import read_png
 from platelock.formats.ply import read_mesh
 from support.depth import ROOT, flickering_prior, solve_from_truth, write_frames
-from support.scene import Scene
+from support.scene import Scene, Swing
 
 
 def test_every_frame_has_its_own_depth_at_the_cameras_scale(courtyard, trained):
@@ -113,18 +113,8 @@ def test_without_parallax_or_a_prior_there_is_no_depth_and_the_result_says_why(t
     assert "does not travel" in shot.notes[0]
 
 
-@dataclass(frozen=True)
-class Wrist(Scene):
-    """A pan in the hand, which moves the lens a little."""
-
-    def T_world_camera(self, index):
-        T = super().T_world_camera(index)
-        T[..., :3, 3] += 0.1 * T[..., :3, 2]
-        return T
-
-
 def test_parallax_that_a_fast_turn_drowns_is_not_taken_for_depth(tmp_path):
-    scene = Wrist("tripod", frames=12)
+    scene = Swing("tripod", frames=12, arm_m=0.1)
     exact, rough = (replace(scene.shot(), motion="free", error_px=error) for error in (0.001, 0.5))
     assert solve_from_truth(tmp_path / "exact", scene, shot=exact).shot.frames[0].depth
     without = solve_from_truth(tmp_path / "rough", scene, shot=rough).shot

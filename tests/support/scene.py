@@ -110,3 +110,15 @@ class Scene:
             stretch -= (stretch * (1 + bend) - 1) / (1 + 3 * bend)
         times = index + self.readout * (rows / self.size[1] - 0.5)
         return render.Rays(np.dstack([x * stretch, y * stretch, np.ones_like(x)]), self.T_world_camera(times))
+
+
+@dataclass(frozen=True)
+class Swing(Scene):
+    """A pan in the hand, with the lens ahead of the point that it turns about."""
+
+    arm_m: float = 0.0
+
+    def T_world_camera(self, index):
+        T = super().T_world_camera(index)
+        T[..., :3, 3] += self.arm_m * T[..., :3, 2]
+        return T

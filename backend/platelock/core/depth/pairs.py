@@ -49,7 +49,7 @@ def choose_keyframes(views: Mapping[int, View], disparity: Mapping[int, float], 
 
 def choose_sources(index: int, views: Mapping[int, View], disparity: float, parallaxes: Sequence[float]) -> list[int]:
     """For each wanted parallax, the frame before and the frame after that come closest to it and overlap most."""
-    sides = [[index + sign * gap for gap in _GAPS if index + sign * gap in views] for sign in (-1, 1)]
+    sides = _partners(index, views)
     related = {other: relation(views[index], views[other], disparity) for side in sides for other in side}
 
     def fitness(other: int, wanted: float) -> float:
@@ -68,9 +68,13 @@ def choose_sources(index: int, views: Mapping[int, View], disparity: float, para
 
 def widest_parallax(index: int, views: Mapping[int, View], disparity: float) -> float:
     """The most that a partner has which sees most of this frame."""
-    others = [index + sign * gap for gap in _GAPS for sign in (-1, 1) if index + sign * gap in views]
-    related = (relation(views[index], views[other], disparity) for other in others)
+    related = (relation(views[index], views[other], disparity) for side in _partners(index, views) for other in side)
     return max((parallax for overlap, parallax in related if overlap > 0.5), default=0)
+
+
+def _partners(index: int, views: Mapping[int, View]) -> list[list[int]]:
+    """The frames that may be compared with this one: those before it, and those after."""
+    return [[index + sign * gap for gap in _GAPS if index + sign * gap in views] for sign in (-1, 1)]
 
 
 def hierarchy(views: Sequence[View], disparity: Sequence[float]) -> list[tuple[int, int]]:
